@@ -1,0 +1,56 @@
+"""Video archives in; features, explained per-frame anomaly scores and benchmark metrics out."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from framesift.errors import FramesiftError, UsageError
+
+if TYPE_CHECKING:
+    from framesift.api import (
+        build_bank,
+        calibrate,
+        evaluate,
+        export,
+        extract,
+        generate_bank,
+        import_features,
+        import_scores,
+        prune,
+        report,
+        run,
+        sample,
+        score,
+        search,
+        status,
+        train_fusion,
+        train_trm,
+    )
+
+__all__ = [
+    "FramesiftError",
+    "UsageError",
+    "build_bank",
+    "calibrate",
+    "evaluate",
+    "export",
+    "extract",
+    "generate_bank",
+    "import_features",
+    "import_scores",
+    "prune",
+    "report",
+    "run",
+    "sample",
+    "score",
+    "search",
+    "status",
+    "train_fusion",
+    "train_trm",
+]
+
+
+def __getattr__(name: str) -> Any:
+    """The functions load at first use, so that `--help` and decoder processes start quickly."""
+    if name in __all__:
+        return getattr(importlib.import_module("framesift.api"), name)
+    raise AttributeError(f"module 'framesift' has no attribute '{name}'")

@@ -1,0 +1,84 @@
+"""Progress and notes, which go to stderr, and the formats for showing values to a person."""
+
+import re
+import sys
+import time
+from collections.abc import Iterable
+from types import TracebackType
+from typing import Self
+
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def plain(text: object) -> str:
+    """Text that cannot steer a terminal: control characters are spelled out."""
+    return _CONTROL.sub(lambda match: ascii(match[0])[1:-1], str(text))
+
+
+def note(message: str) -> None:
+    print("\r\x1b[K" * sys.stderr.isatty() + plain(message), file=sys.stderr, flush=True)
+
+
+def clock(seconds: float) -> str:
+    minutes, rest = divmod(int(seconds), 60)
+    return f"{minutes // 60}:{minutes % 60:02}:{rest:02}"
+
+
+def footage(seconds: float) -> str:
+    return f"{seconds / 3600:,.1f} h" if seconds >= 3600 else f"{seconds / 60:.1f} min"
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
+def some(names: Iterable[str], most: int = 5) -> str:
+    listed = list(names)
+    return ", ".join(listed[:most]) + (f" and {len(listed) - most:,} more" if len(listed) > most else "")
+
+
+class Progress:
+    """One line that a terminal rewrites in place, and that a log gets twice a minute."""
+
+    def __init__(self, title: str, total: int, things: str = "videos", total_work: float | None = None) -> None:
+        self._title, self._total, self._things = title, total, things
+        self._total_work = total if total_work is None else total_work
+        self._done, self._work, self._footage_seconds, self._remark = 0, 0.0, 0.0, ""
+        self._started = self._shown = time.monotonic()
+
+    def __enter__(self) -> Self:
+        self._show()
+        return self
+
+    def __exit__(self, kind: type[BaseException] | None, error: object, trace: TracebackType | None) -> None:
+        note(self._line())
+
+    def advance(self, done: int = 1, work: float | None = None, footage_seconds: float = 0, remark: str = "") -> None:
+        """`work` is in the unit of `total_work`, and predicts the time left better than a count does."""
+        self._done += done
+        self._work += done if work is None else work
+        self._footage_seconds += footage_seconds
+        self._remark = remark
+        if self._done < self._total and time.monotonic() - self._shown > (0.1 if sys.stderr.isatty() else 30):
+            self._show()
+
+    def _show(self) -> None:
+        self._shown = time.monotonic()
+        if sys.stderr.isatty():
+            print(f"\r\x1b[K{self._line()}", end="", file=sys.stderr, flush=True)
+        else:
+            note(self._line())
+
+    def _line(self) -> str:
+        elapsed = time.monotonic() - self._started
+        parts = [f"{self._title}: {self._done:,}/{self._total:,} {self._things}"]
+        if self._footage_seconds:
+            parts += [
+                f"{footage(self._footage_seconds)} of footage",
+                f"{self._footage_seconds / elapsed:,.1f}x real time",
+            ]
+        if self._done >= self._total:
+            parts.append(f"took {clock(elapsed)}")
+        elif self._work:
+            parts.append(f"{clock(elapsed * max(0, self._total_work / self._work - 1))} left")
+        return ", ".join(filter(None, [*parts, self._remark]))

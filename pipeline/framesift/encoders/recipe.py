@@ -1,0 +1,76 @@
+"""An encoder with everything settled that decides its features."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
+
+from framesift.encoders import Encoders, weights
+from framesift.encoders.spec import EncoderSpec, SnippetSpec
+from framesift.errors import FramesiftError, UsageError
+
+if TYPE_CHECKING:
+    import torch
+
+    from framesift.encoders.network import Network
+
+
+@dataclass(frozen=True)
+class FeatureRecipe:
+    encoder: str
+    spec: EncoderSpec
+    snippets: SnippetSpec
+    weights_sha256: str
+
+    @classmethod
+    def settle(cls, encoder: str, spec: EncoderSpec, snippets: SnippetSpec, stored: dict[str, Any]) -> Self:
+        """What the user set, then what `stored` says (a recipe, and a path to `weights`), then the defaults."""
+        known = stored.get("weights_sha256")
+        if "weights" in spec.explicit() or any(stored.get(key) != value for key, value in spec.source().items()):
+            known, stored = None, stored | {"weights": None}
+        spec, snippets = spec.over(stored), snippets.over(stored)
+        return cls(encoder, spec, snippets, known or weights.sha256(_find_weights(encoder, spec)))
+
+    @classmethod
+    def stored(cls, recipe: dict[str, Any], paths: dict[str, str], encoders: Encoders) -> Self:
+        """A recipe as it was recorded. Of the user's settings, only those that change no value apply."""
+        spec = encoders.spec(recipe["encoder"])
+        harmless = {key: value for key, value in spec.explicit().items() if key not in spec.recipe()}
+        spec = spec.parse(harmless).over(recipe | paths)
+        return cls(recipe["encoder"], spec, SnippetSpec().over(recipe), recipe["weights_sha256"])
+
+    def values(self) -> dict[str, Any]:
+        own = self.snippets.model_dump(mode="json") | self.spec.recipe()
+        return {"encoder": self.encoder, **own, "weights_sha256": self.weights_sha256}
+
+    def paths(self) -> dict[str, str]:
+        return {"weights": self.spec.weights} if self.spec.weights else {}
+
+    def weights(self) -> Path:
+        path = _find_weights(self.encoder, self.spec)
+        if weights.sha256(path) != self.weights_sha256:
+            raise UsageError(
+                f"{path} are not the weights in the recipe (sha256 {self.weights_sha256[:12]}); "
+                f"point to those with --set {self.encoder}.weights=PATH"
+            )
+        return path
+
+    def network(self, device: "torch.device") -> "Network":
+        path = self.weights()
+        try:
+            network = self.spec.load(path)
+        except FramesiftError:
+            raise
+        except Exception as error:  # each library has its own errors for a wrong file
+            cause = str(error).strip().partition("\n")[0][:200]
+            raise UsageError(f"{path} cannot be loaded as {self.encoder} weights: {cause}") from error
+        return network.placed(device)
+
+
+def _find_weights(encoder: str, spec: EncoderSpec) -> Path:
+    try:
+        return weights.from_path(spec.weights) if spec.weights else spec.download()
+    except OSError as error:
+        cause = f"{spec.weights} does not exist" if spec.weights else f"the download failed ({error})"
+        raise FramesiftError(
+            f"no {encoder} weights: {cause}. Get them from {spec.origin()} and pass --set {encoder}.weights=PATH"
+        ) from error

@@ -1,0 +1,56 @@
+"""What every encoder states about itself."""
+
+from abc import abstractmethod
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal
+
+from pydantic import Field, PositiveInt
+
+from framesift.settings import AnyPath, SetName, Settings
+
+if TYPE_CHECKING:
+    from framesift.encoders.network import Network
+
+
+class SnippetSpec(Settings):
+    snippet_frames: Annotated[int, Field(ge=1, le=256)] = 16
+    """Frames in a snippet."""
+    fps: Annotated[float, Field(gt=0, le=240)] | None = None
+    """Drop or repeat frames to reach this rate before cutting snippets. By default each video keeps its own."""
+    decoder: Literal["pyav", "decord"] = "pyav"
+    """`decord` (an extra) reproduces features that others made with it."""
+
+
+class EncoderSpec(Settings):
+    notice: ClassVar[str | None] = None  # shown when a user chooses the encoder
+
+    name: SetName | None = None
+    """The feature set's name. By default, the encoder's."""
+    weights: AnyPath | None = None
+    """A local or s3:// path, in place of the download."""
+    batch_size: PositiveInt | None = None
+    """By default, fitted to the device. It halves by itself when memory runs out."""
+    crops: Literal[1, 5, 10] = 1
+    """Views of each snippet: the centre; with the four corners; with their mirrors."""
+
+    def recipe(self) -> dict[str, Any]:
+        return self.model_dump(mode="json", exclude={"name", "weights", "batch_size"})
+
+    def source(self) -> dict[str, Any]:
+        """The settings that the user gave which choose other published weights."""
+        return {}
+
+    @abstractmethod
+    def origin(self) -> str:
+        """Where a person can get the published weights."""
+
+    @abstractmethod
+    def picks(self, snippet_frames: int) -> tuple[int, ...]:
+        """The frames that it sees, counted from the snippet's first."""
+
+    @abstractmethod
+    def download(self) -> Path:
+        """The published weights, checked against their hash."""
+
+    @abstractmethod
+    def load(self, weights: Path) -> "Network": ...

@@ -1,0 +1,1 @@
+"""Annotations, labels and metrics."""

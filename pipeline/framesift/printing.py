@@ -1,0 +1,144 @@
+"""Results as a person reads them, on stdout. Users' text passes through `plain`, and is never markup."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+from framesift.console import clock, counted, footage, plain, some
+
+if TYPE_CHECKING:
+    from framesift.stages.evaluating import Evaluation
+    from framesift.stages.extracting import Extraction
+    from framesift.stages.running import Run
+    from framesift.stages.scoring import Scoring
+    from framesift.stages.searching import Hit
+    from framesift.stages.troubles import Trouble
+    from framesift.stages.upkeep import Status
+
+_TROUBLES_SHOWN = 10
+_FURTHER_METRICS = ("video_auc", "segment_auc", "segment_f1", "segment_map")
+
+
+def say(line: str = "") -> None:
+    print(plain(line))
+
+
+def table(rows: Sequence[Sequence[object]]) -> None:
+    cells = [[plain(cell) for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    for row in cells:
+        print("  " + "  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip())
+
+
+def _stretch(start_seconds: float | None, end_seconds: float | None, start_frame: int, end_frame: int) -> str:
+    if start_seconds is None or end_seconds is None:
+        return f"frames {start_frame}-{end_frame}"
+    return f"{clock(start_seconds)}-{clock(end_seconds)}"
+
+
+def extraction(result: "Extraction") -> None:
+    say(
+        f"Extracted {result.extracted:,} of {counted(result.videos, 'video')}, {footage(result.footage_seconds)} of footage."
+    )
+    if result.bottleneck:
+        stages = ", ".join(f"{stage} {seconds:.1f} s" for stage, seconds in result.stage_seconds.items())
+        say(f"Limited by {result.bottleneck}: {stages}; decoders used {result.decode_cpu_seconds:.1f} CPU s.")
+
+
+def scoring(result: "Scoring") -> None:
+    say(f"Scored {counted(result.scored, 'video')} as {some(result.names)}.")
+
+
+def troubles(found: Sequence["Trouble"]) -> None:
+    new = [trouble for trouble in found if trouble.new]
+    if new:
+        say(f"{counted(len(new), 'video')} failed or partial:")
+    for trouble in new[:_TROUBLES_SHOWN]:
+        say(f"  {trouble.video}: {trouble.cause} ({trouble.status})")
+    if len(new) > _TROUBLES_SHOWN:
+        say("  `framesift status` shows the rest.")
+    if len(found) > len(new):
+        say(
+            f"{counted(len(found) - len(new), 'video')} failed or partial in earlier runs; `framesift status` shows why."
+        )
+
+
+def run(result: "Run") -> None:
+    if result.extraction.videos:
+        extraction(result.extraction)
+    scoring(result.scoring)
+    if result.report:
+        say(f"{counted(result.events, 'event')}{', the highest:' if result.events else '.'}")
+    for event in result.top_events:
+        when = _stretch(*(event[key] for key in ("start_seconds", "end_seconds", "start_frame", "end_frame")))
+        say(f"  {event['peak_score']:.2f}  {when}  {event['video']}  {event['reason']}")
+    if result.evaluation:
+        evaluation(result.evaluation)
+    troubles(result.troubles)
+    if result.report:
+        say(f"Tables: {result.report.removesuffix('/report/index.html')}")
+        say(f"Report: {result.report}")
+
+
+def evaluation(result: "Evaluation") -> None:
+    from framesift.evaluation import comparison
+
+    for name, metrics in result.metrics.items():
+        say(f"Metrics of '{name}' on {counted(metrics['videos'], 'video')} and {counted(metrics['frames'], 'frame')}:")
+        if not result.comparison or len(result.metrics) <= 3:
+            _metrics(metrics)
+        for gap in ("missing", "failed", "partial"):
+            if metrics[gap]:
+                counts = "counted as far as it was read" if gap == "partial" else "left out"
+                say(f"  {counted(len(metrics[gap]), 'annotated video')} {gap}, and {counts}: {some(metrics[gap])}")
+        if metrics["unlisted_normal"]:
+            say(
+                f"  Unlisted XD-Violence videos that count as normal: {metrics['unlisted_normal']} (its test set has 300)"
+            )
+    if rows := result.comparison:
+        say(
+            f"Compared on the {counted(rows[0]['videos'], 'video')} and {counted(rows[0]['frames'], 'frame')} that all have:"
+        )
+        table(comparison.cells(rows))
+    elif len(result.metrics) > 1:
+        say("The score sets have no video in common, so they are not compared.")
+
+
+def _metrics(metrics: dict[str, Any]) -> None:
+    from framesift.evaluation.comparison import figure
+
+    def remark(name: str) -> str:
+        interval = metrics["intervals"].get(name)
+        return (
+            f"95%: {figure(interval[0])} to {figure(interval[1])}" if interval else metrics["undefined"].get(name, "")
+        )
+
+    table([(name, figure(metrics[name]), remark(name)) for name in (*metrics["intervals"], *_FURTHER_METRICS)])
+    if classes := metrics["classes"].items():
+        rows = [(name, each["videos"], figure(each["auc"]), figure(each["ap"])) for name, each in classes]
+        table([("class", "videos", "auc", "ap"), *rows])
+
+
+def status(result: "Status") -> None:
+    if result.running:
+        say(f"A job is running: {result.running}.")
+    say(
+        f"Videos: {result.ok:,} ok, {result.partial:,} partial, {result.failed:,} failed, {result.pending:,} pending; {footage(result.footage_seconds)} of footage."
+    )
+    sets = [(f"{kind}/{name}", each) for kind in ("features", "scores") for name, each in getattr(result, kind).items()]
+    table([(name, f"{each.done:,} done", f"{each.pending:,} pending") for name, each in sets])
+    for cause, videos in result.causes.items():
+        say(f"{counted(len(videos), 'video')}: {cause}")
+        say(f"  {some(videos)}")
+
+
+def hits(found: Sequence["Hit"]) -> None:
+    table(
+        [
+            (
+                f"{hit.score:.3f}",
+                _stretch(hit.start_seconds, hit.end_seconds, hit.start_frame, hit.end_frame),
+                hit.video,
+            )
+            for hit in found
+        ]
+    )

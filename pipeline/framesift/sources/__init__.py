@@ -1,0 +1,1 @@
+"""What is in an archive, and how to read it in place."""

@@ -1,0 +1,218 @@
+"""Reading a source in place: a window on the outer file, with a copy only of what is compressed."""
+
+import bz2
+import gzip
+import io
+import lzma
+import struct
+import tempfile
+import zipfile
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from typing import Any
+
+import inflate64
+
+from framesift.errors import StorageError, VideoError
+from framesift.hashing import digest
+from framesift.sources.source import Part, Source
+from framesift.storage import Location, locate
+
+MIB = 1 << 20
+MAX_EXPANSION = 100
+FREE_EXPANSION_BYTES = 1024 * MIB
+_DEFLATE64 = 9
+_BAD_CHECKSUM = "its checksum does not match the one in the zip; download the archive again"
+
+
+def expansion_limit(packed_size: int) -> int:
+    return max(FREE_EXPANSION_BYTES, MAX_EXPANSION * packed_size)
+
+
+def expansion_refusal() -> str:
+    return (
+        f"the archive expands to over {MAX_EXPANSION} times its size and over 1 GiB; unpack it yourself if it is real"
+    )
+
+
+class Window(io.RawIOBase):
+    """A stretch of a file, as a file."""
+
+    def __init__(self, fetch: Callable[[int, int], bytes], size: int, remote: bool, crc: int | None = None) -> None:
+        self.size, self.remote = size, remote
+        self._fetch, self._position = fetch, 0
+        self._expected_crc, self._crc, self._summed = crc, 0, 0
+        self.fetched = 0
+        self.is_copy = False  # opening it again would mean decompressing it again
+        self.fault: StorageError | None = None  # a decoder would take a failed read for the end of the video
+
+    def enter(self, part: Part) -> "Window":
+        """The bytes of a part, as they are packed."""
+        start = part.offset
+        if part.kind == "zip":
+            header = self._fetch(start, 30)
+            if len(header) < 30 or not header.startswith(b"PK\3\4"):
+                raise VideoError("the zip is damaged where this file should start; download the archive again")
+            start += 30 + sum(struct.unpack("<HH", header[26:]))
+        if start + part.packed_size > self.size:
+            raise VideoError("the archive ends in the middle of this file; download it again")
+        crc = None if part.compressed else part.crc
+        return Window(lambda offset, length: self._fetch(start + offset, length), part.packed_size, self.remote, crc)
+
+    @property
+    def block_size(self) -> int:
+        """Large enough that a bucket's latency is rare, small enough that seeks waste a few percent at most."""
+        if not self.remote:
+            return MIB // 4
+        return max(self.size, 1) if self.size <= 32 * MIB else min(max(self.size // 256, MIB), 8 * MIB)
+
+    def buffered(self, block_size: int | None = None) -> io.BufferedReader:
+        return io.BufferedReader(self, block_size or self.block_size)
+
+    def verify(self) -> None:
+        """Compare a stored zip member with its checksum, fetching only what no read has passed over."""
+        if self._expected_crc is None:
+            return
+        self.seek(self._summed)
+        while self.read(self.block_size):
+            pass
+        if self._crc != self._expected_crc:
+            raise VideoError(_BAD_CHECKSUM)
+
+    def readinto(self, buffer: Any) -> int:
+        length = min(len(buffer), self.size - self._position)
+        if length <= 0:
+            return 0
+        try:
+            data = self._fetch(self._position, length)
+        except (StorageError, FileNotFoundError) as error:
+            self.fault = StorageError(str(error))
+            raise self.fault from error
+        if len(data) < length:
+            self.fault = StorageError("the file changed while it was being read")
+            raise self.fault
+        if self._expected_crc is not None and self._position <= self._summed < self._position + length:
+            self._crc = zlib.crc32(data[self._summed - self._position :], self._crc)
+            self._summed = self._position + length
+        buffer[:length] = data
+        self._position += length
+        self.fetched += length
+        return length
+
+    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
+        self._position = max(0, offset + (0, self._position, self.size)[whence])
+        return self._position
+
+    def close(self) -> None:
+        """Stay open: buffers come and go, and the file belongs to whoever opened it."""
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+
+def unpack_containers(source: Source, unpacked: Location, last_too: bool = False) -> None:
+    """Unpack the compressed archives around a source, each once, into a folder that every worker can read."""
+    for depth, part in enumerate(source.parts if last_too else source.parts[:-1]):
+        copy = _copy_of(source, depth, unpacked)
+        if part.compressed and not copy.stat():
+            with _open(source, depth, unpacked) as outer, copy.writing() as path, path.open("wb") as file:
+                file.writelines(_decompress(outer.enter(part), part))
+
+
+@contextmanager
+def open_container(source: Source, unpacked: Location) -> Iterator[Window]:
+    """Open an archive that is itself the source."""
+    unpack_containers(source, unpacked, last_too=True)
+    with _open(source, len(source.parts), unpacked) as window:
+        yield window
+
+
+@contextmanager
+def open_source(source: Source, unpacked: Location, tick: Callable[[], None] = lambda: None) -> Iterator[Window]:
+    """Open a source after `unpack_containers`. `tick` is called while a compressed member is copied out."""
+    if source.problem:
+        raise VideoError(source.problem)
+    with ExitStack() as stack:
+        window = stack.enter_context(_open(source, max(0, len(source.parts) - 1), unpacked))
+        for part in source.parts[-1:]:
+            window = window.enter(part)
+            if part.compressed:
+                window = _spill(_decompress(window, part), stack, tick)
+        yield window
+
+
+def _spill(chunks: Iterator[bytes], stack: ExitStack, tick: Callable[[], None]) -> Window:
+    def fetch(offset: int, length: int) -> bytes:
+        file.seek(offset)
+        return file.read(length)
+
+    try:
+        file = stack.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
+        for chunk in chunks:
+            file.write(chunk)
+            tick()
+        file.flush()
+    except OSError as error:
+        raise StorageError(f"cannot unpack it in {tempfile.gettempdir()}: {error.strerror}") from error
+    window = Window(fetch, file.tell(), remote=False)
+    window.is_copy = True
+    return window
+
+
+def _copy_of(source: Source, depth: int, unpacked: Location) -> Location:
+    return unpacked / digest([source.file, source.file_stamp, source.parts[: depth + 1]])
+
+
+@contextmanager
+def _open(source: Source, depth: int, unpacked: Location) -> Iterator[Window]:
+    """The bytes that the first `depth` parts lead to."""
+    file, size, inner = locate(source.file), source.file_size, source.parts[:depth]
+    if compressed := [index for index, part in enumerate(inner) if part.compressed]:
+        file, inner = _copy_of(source, compressed[-1], unpacked), inner[compressed[-1] + 1 :]
+        size = entry.size if (entry := file.stat()) else 0
+    with ExitStack() as stack:
+        try:
+            window = Window(stack.enter_context(file.ranges()), size, file.remote)
+            for part in inner:
+                window = window.enter(part)
+        except FileNotFoundError as error:
+            raise StorageError(f"{file} has gone") from error
+        yield window
+
+
+def _decompress(packed: Window, part: Part) -> Iterator[bytes]:
+    size, crc = 0, 0
+    try:
+        for chunk in _chunks(packed, part):
+            size, crc = size + len(chunk), zlib.crc32(chunk, crc)
+            if part.kind == "zip" and size > part.size:
+                break
+            if size > expansion_limit(packed.fetched):
+                raise VideoError(expansion_refusal())
+            yield chunk
+    except (OSError, EOFError, ValueError, NotImplementedError, zlib.error, lzma.LZMAError) as error:
+        raise VideoError(f"it cannot be decompressed ({error}); download the archive again") from error
+    if part.kind == "zip" and (size, crc) != (part.size, part.crc):
+        raise VideoError(_BAD_CHECKSUM)
+
+
+def _chunks(packed: Window, part: Part) -> Iterator[bytes]:
+    file = packed.buffered()
+    if part.kind != "zip":
+        reader: Any = {"gz": gzip, "bz2": bz2, "xz": lzma}[part.kind].open(file)
+        return iter(lambda: reader.read(MIB), b"")
+    if part.zip_method == zipfile.ZIP_DEFLATED:
+        inflate: Callable[[bytes], bytes] = zlib.decompressobj(-zlib.MAX_WBITS).decompress
+        return map(inflate, iter(lambda: file.read(1 << 16), b""))
+    if part.zip_method == _DEFLATE64:  # small steps: one byte can become 30,000
+        return map(inflate64.Inflater().inflate, iter(lambda: file.read(1 << 12), b""))
+    if part.zip_method == zipfile.ZIP_BZIP2:
+        reader = bz2.open(file)  # noqa: SIM115
+        return iter(lambda: reader.read(MIB), b"")
+    if part.zip_method == zipfile.ZIP_LZMA:
+        return map(zipfile.LZMADecompressor().decompress, iter(lambda: file.read(1 << 12), b""))  # type: ignore[attr-defined]
+    raise VideoError(f"zip compression method {part.zip_method} is not supported; unpack the archive first")

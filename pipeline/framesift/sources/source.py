@@ -1,0 +1,69 @@
+"""A file, possibly deep inside archives."""
+
+import json
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any, Literal, NamedTuple, Self
+
+VIDEO_SUFFIXES = (
+    *(".264", ".265", ".3g2", ".3gp", ".asf", ".avi", ".dav", ".divx", ".dv", ".f4v", ".flv", ".h264", ".h265"),
+    *(".hevc", ".m2t", ".m2ts", ".m2v", ".m4v", ".mjpeg", ".mjpg", ".mkv", ".mov", ".mp4", ".mpeg", ".mpg", ".mts"),
+    *(".mxf", ".ogv", ".qt", ".rm", ".rmvb", ".ts", ".vob", ".webm", ".wmv", ".y4m"),
+)
+
+
+class Part(NamedTuple):
+    """One step into an archive."""
+
+    kind: Literal["zip", "tar", "gz", "bz2", "xz"]
+    offset: int  # of a zip member's header, or of a tar member's bytes
+    packed_size: int
+    size: int  # 0 for gz, bz2 and xz, which do not say
+    zip_method: int = 0
+    crc: int | None = None
+
+    @property
+    def compressed(self) -> bool:
+        return self.kind not in ("zip", "tar") or self.zip_method != 0
+
+
+@dataclass(frozen=True, slots=True)
+class Source:
+    name: str  # the path from the source's own name down
+    uri: str  # the whole path, with archives written as folders
+    size: int
+    stamp: str  # changes whenever the bytes do
+    file: str  # the outermost file
+    file_size: int
+    file_stamp: str
+    parts: tuple[Part, ...] = ()
+    problem: str | None = None  # known from the listing alone
+
+    def fields(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in self.__slots__}
+
+    @classmethod
+    def from_fields(cls, fields: dict[str, Any]) -> Self:
+        return cls(**fields | {"parts": tuple(Part(*part) for part in fields["parts"])})
+
+    def to_json(self) -> str:
+        return json.dumps(self.fields())
+
+    @classmethod
+    def from_json(cls, text: str) -> Self:
+        return cls.from_fields(json.loads(text))
+
+
+def has_suffix(name: str, suffixes: Iterable[str]) -> bool:
+    return name.lower().endswith(tuple(suffixes))
+
+
+def is_stray(path: str) -> bool:
+    """Whether an operating system left this file beside the real ones."""
+    folders = path.split("/")
+    return folders[-1].startswith("._") or not {"__MACOSX", "$RECYCLE.BIN", "@eaDir", ".Trashes"}.isdisjoint(folders)
+
+
+def as_text(path: str) -> str:
+    """A path that Parquet can hold: bytes that are not UTF-8 are spelled out."""
+    return path.encode(errors="surrogateescape").decode(errors="backslashreplace")

@@ -1,0 +1,1 @@
+"""The steps of a job. Only this package imports Ray."""

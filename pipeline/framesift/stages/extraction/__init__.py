@@ -1,0 +1,1 @@
+"""Extraction: the plan, the workers, and their decoder processes."""

@@ -1,0 +1,79 @@
+"""Filling a network's batches from whichever videos have frames ready."""
+
+from collections import deque
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Generic, TypeVar
+
+import torch
+from torch import Tensor
+
+from framesift.arrays import Floats
+from framesift.encoders.network import Network
+from framesift.errors import FramesiftError
+
+Owner = TypeVar("Owner")
+
+
+@dataclass
+class Batch(Generic[Owner]):
+    """Outputs on their way from the device, and whose they are."""
+
+    outputs: dict[str, Tensor]
+    shares: list[tuple[Owner, int]]
+    arrival: torch.cuda.Event | None
+
+    def split(self) -> Iterator[tuple[Owner, dict[str, Floats]]]:
+        if self.arrival:
+            self.arrival.synchronize()
+        first = 0
+        for owner, count in self.shares:
+            yield owner, {name: values[first : first + count].numpy().copy() for name, values in self.outputs.items()}
+            first += count
+
+
+class Batcher(Generic[Owner]):
+    """Inputs go through in the order in which they came. Nothing here waits for the device."""
+
+    def __init__(self, network: Network, batch_size: int | None) -> None:
+        self._network = network
+        self._size = batch_size or network.batch_size()
+        self._waiting: deque[tuple[Owner, Tensor]] = deque()
+        self._count = 0
+
+    def add(self, owner: Owner, clips: Tensor) -> Iterator[Batch[Owner]]:
+        inputs = self._network.prepare(clips)
+        self._waiting.append((owner, inputs))
+        self._count += len(inputs)
+        while self._count >= self._size:
+            yield from self._run()
+
+    def drain(self) -> Iterator[Batch[Owner]]:
+        while self._count:
+            yield from self._run()
+
+    def _run(self) -> Iterator[Batch[Owner]]:
+        taken, room = [], self._size
+        while room and self._waiting:
+            owner, inputs = self._waiting.popleft()
+            if len(inputs) > room:
+                self._waiting.appendleft((owner, inputs[room:]))
+            taken.append((owner, inputs[:room]))
+            room -= len(taken[-1][1])
+        size = self._size - room
+        try:
+            outputs = self._network.encode(torch.cat([inputs for _, inputs in taken]))
+        except torch.OutOfMemoryError:
+            if size == 1:
+                raise FramesiftError(
+                    "the device has no room for even one input; free it, or use fewer encoders"
+                ) from None
+            self._size = size // 2
+            self._waiting.extendleft(reversed(taken))
+            return
+        self._count -= size
+        arrival = torch.cuda.Event() if outputs["embedding"].is_cuda else None
+        outputs = {name: values.to("cpu", non_blocking=True) for name, values in outputs.items()}
+        if arrival:
+            arrival.record()
+        yield Batch(outputs, [(owner, len(inputs)) for owner, inputs in taken], arrival)

@@ -1,0 +1,100 @@
+"""One writing job at a time, on storage that has no locks.
+
+The holder keeps rewriting a numbered file. A later job takes the next number once the holder is known to be dead:
+at once on the same machine, and otherwise when the file has stopped changing.
+"""
+
+import json
+import os
+import socket
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import Any
+
+import psutil
+
+from framesift.console import note
+from framesift.errors import FramesiftError, StorageError
+from framesift.storage import Location
+
+BEAT_SECONDS = 3.0
+SILENCE_SECONDS = 20.0
+
+
+@contextmanager
+def lease(folder: Location) -> Iterator[None]:
+    number, holder = _latest(folder)
+    if number and _is_alive(folder, number, holder):
+        who = f" (process {holder['pid']} on {holder['host']})" if holder else ""
+        raise FramesiftError(f"another job{who} is writing to {folder.parent.parent}; wait for it, or use another OUT")
+    file, stop = folder / str(number + 1), threading.Event()
+    if not file.create(json.dumps(_this_process()).encode()):
+        raise FramesiftError(f"another job has just begun writing to {folder.parent.parent}")
+    heart = threading.Thread(target=_beat, args=(file, stop), daemon=True)
+    heart.start()
+    try:
+        (folder / str(number)).remove()
+        yield
+    finally:
+        stop.set()
+        heart.join()
+        with suppress(StorageError):  # a lease that stays behind expires
+            file.remove()
+
+
+def holder(folder: Location) -> str | None:
+    """The job that seems to be running, found without waiting."""
+    _, facts = _latest(folder)
+    if facts and (_runs_here(facts) if _is_here(facts) else time.time() - facts["time"] < SILENCE_SECONDS):
+        return f"process {facts['pid']} on {facts['host']}"
+    return None
+
+
+def _latest(folder: Location) -> tuple[int, Any]:
+    number = max((int(name) for name in folder.children() if name.isdigit()), default=0)
+    with suppress(ValueError):  # caught between its creation and its first bytes
+        return number, (folder / str(number)).read_json()
+    return number, None
+
+
+def _is_alive(folder: Location, number: int, facts: Any) -> bool:
+    if facts and _is_here(facts):
+        return _runs_here(facts)
+    note(f"Waiting up to {SILENCE_SECONDS:.0f} s to see whether the last job on this OUT still runs")
+    deadline = time.monotonic() + SILENCE_SECONDS
+    while time.monotonic() < deadline:  # no clocks are compared: two machines' may differ
+        time.sleep(BEAT_SECONDS / 3)
+        if (now := _latest(folder)) != (number, facts):
+            return now[0] > 0
+    return False
+
+
+def _this_process() -> dict[str, Any]:
+    return {
+        "host": socket.gethostname(),
+        "pid_space": os.stat("/proc/self/ns/pid").st_ino if os.path.exists("/proc/self/ns/pid") else 0,
+        "pid": os.getpid(),
+        "started": psutil.Process().create_time(),
+        "time": time.time(),
+    }
+
+
+def _is_here(facts: dict[str, Any]) -> bool:
+    """Containers can share a host name and not see each other's processes."""
+    this = _this_process()
+    return all(facts[key] == this[key] for key in ("host", "pid_space"))
+
+
+def _runs_here(facts: dict[str, Any]) -> bool:
+    with suppress(psutil.NoSuchProcess):
+        process = psutil.Process(facts["pid"])
+        return bool(process.status() != psutil.STATUS_ZOMBIE and abs(process.create_time() - facts["started"]) < 2)
+    return False
+
+
+def _beat(file: Location, stop: threading.Event) -> None:
+    while not stop.wait(BEAT_SECONDS):
+        with suppress(StorageError):
+            file.write_json(_this_process())

@@ -1,0 +1,79 @@
+"""The stored tables. schemas/ and docs/tables.md are generated from this file."""
+
+import pyarrow as pa
+
+FORMAT_VERSION = 1
+
+
+def _column(name: str, kind: pa.DataType, meaning: str) -> pa.Field:
+    return pa.field(name, kind, metadata={"doc": meaning})
+
+
+_VIDEO = _column("video", pa.string(), "The video's id: its path from the source's own name down")
+_RANGE = [
+    _column("start_frame", pa.int64(), "First frame, counted from 0 in display order"),
+    _column("end_frame", pa.int64(), "One past the last frame"),
+    _column("start_seconds", pa.float64(), "Time of the first frame; null for imports of unknown rate"),
+    _column("end_seconds", pa.float64(), "Time at which the last frame ends"),
+]
+
+VIDEOS = pa.schema(
+    [
+        _VIDEO,
+        _column("uri", pa.string(), "Where it was read from, with archives written as folders"),
+        _column("frames", pa.int64(), "Frames decoded"),
+        _column("fps", pa.float64(), "Mean frame rate"),
+        _column("seconds", pa.float64(), "Length"),
+        _column("width", pa.int32(), "Width as displayed, after rotation and pixel aspect"),
+        _column("height", pa.int32(), "Height as displayed"),
+        _column("status", pa.string(), "ok, partial (damaged; what could be read is stored) or failed"),
+        _column("error", pa.string(), "The cause, if anything went wrong"),
+        _column("recorded_at", pa.timestamp("us", "UTC"), "When the recording began, if the file says"),
+        _column("stamp", pa.string(), "Size with time, ETag or CRC. The video is redone when this changes"),
+        _column("fingerprint", pa.string(), "Equal for copies of one video"),
+        _column("source", pa.string(), "JSON that leads to the bytes; null for an imported video"),
+        _column("failed_recipes", pa.list_(pa.string()), "Digests of the feature recipes that it failed under"),
+        _column("retry", pa.bool_(), "Whether the cause may pass, so that the next run tries again"),
+    ]
+)
+
+
+def features(width: int, tokens: tuple[int, int] | None = None) -> pa.Schema:
+    columns = [
+        _VIDEO,
+        _column("snippet", pa.int32(), "Counted from 0"),
+        _column("crop", pa.int32(), "0 centre or whole; 1 to 4 the corners in reading order; 5 to 9 their mirrors"),
+        *_RANGE,
+        _column("frame_seconds", pa.list_(pa.float64()), "Time of each frame in the snippet"),
+        _column("embedding", pa.list_(pa.float32(), width), "The encoder's output, not normalised"),
+    ]
+    if tokens:
+        kind = pa.list_(pa.list_(pa.float32(), tokens[1]), tokens[0])
+        columns.append(_column("tokens", kind, "TimeSformer only: each frame's mean patch token"))
+    return pa.schema(columns)
+
+
+SCORES = pa.schema(
+    [
+        _VIDEO,
+        _column("frame", pa.int64(), "Counted from 0 in display order"),
+        _column("seconds", pa.float64(), "From the timestamps, with frame 0 at 0; null for imports of unknown rate"),
+        _column("score", pa.float32(), "0 to 1"),
+        _column("anomalous", pa.bool_(), "Whether the score reaches the threshold, and so lies in an event"),
+    ]
+)
+
+EVENTS = pa.schema(
+    [
+        _VIDEO,
+        *_RANGE,
+        _column("peak_score", pa.float32(), "The highest score in it"),
+        _column("peak_frame", pa.int64(), "The middle frame of the snippet with that score"),
+        _column("peak_seconds", pa.float64(), "That frame's time"),
+        _column("reason", pa.string(), "Why it was flagged, as a sentence"),
+        _column("kind", pa.string(), "TRACE: the kind of incident"),
+        _column("setting", pa.string(), "TRACE: the setting that was inferred or named"),
+        _column("anomalous_sentences", pa.list_(pa.string()), "TRACE: the nearest anomalous sentences"),
+        _column("normal_sentences", pa.list_(pa.string()), "TRACE: the nearest normal sentences"),
+    ]
+)

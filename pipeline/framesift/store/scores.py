@@ -1,0 +1,64 @@
+"""From a score for each snippet to the `scores` and `events` tables."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+import numpy as np
+import pyarrow as pa
+
+from framesift.arrays import Floats, runs
+from framesift.errors import FramesiftError
+from framesift.store import schemas
+from framesift.store.features import Timeline
+from framesift.store.sets import StoredSet
+
+
+@dataclass(frozen=True)
+class Explanation:
+    reason: str
+    kind: str | None = None
+    setting: str | None = None
+    anomalous_sentences: list[str] = field(default_factory=list)
+    normal_sentences: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Verdict:
+    timeline: Timeline
+    scores: Floats  # one for each snippet
+    threshold: float
+    explain: Callable[[int], Explanation]  # for the snippet at which an event peaks
+
+
+def write_verdict(score_set: StoredSet, video: str, verdict: Verdict) -> None:
+    scores, timeline = verdict.scores.astype(np.float32), verdict.timeline
+    if not ((scores >= 0) & (scores <= 1)).all():
+        raise FramesiftError("its scores are not numbers from 0 to 1; its features may be damaged")
+    flagged = scores >= np.float32(verdict.threshold)
+    stretches = runs(flagged)
+    peaks = np.array([start + scores[start:end].argmax() for start, end in stretches], np.int64)
+    starts, ends = timeline.edges[stretches.T]
+    peak_frames = (timeline.edges[peaks] + timeline.edges[peaks + 1]) // 2
+    explanations = [verdict.explain(peak) for peak in peaks]
+    events = {
+        "video": [video] * len(peaks),
+        "start_frame": starts,
+        "end_frame": ends,
+        "start_seconds": timeline.seconds_at(starts),
+        "end_seconds": timeline.seconds_at(ends),
+        "peak_score": scores[peaks],
+        "peak_frame": peak_frames,
+        "peak_seconds": timeline.seconds_at(peak_frames),
+        **{name: [getattr(each, name) for each in explanations] for name in Explanation.__dataclass_fields__},
+    }
+    frames, lengths = np.arange(timeline.edges[-1]), np.diff(timeline.edges)
+    rows = {
+        "video": pa.repeat(video, len(frames)),
+        "frame": frames,
+        "seconds": timeline.seconds_at(frames),
+        "score": np.repeat(scores, lengths),
+        "anomalous": np.repeat(flagged, lengths),
+    }
+    score_table, event_table = score_set.tables
+    event_table.write(video, pa.table(events, schemas.EVENTS))
+    score_table.write(video, pa.table(rows, schemas.SCORES))

@@ -1,0 +1,122 @@
+"""The model, its training and its scores."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
+
+from framesift.settings import Settings
+
+Share = Annotated[float, Field(ge=0, lt=1)]
+
+_PAPER: dict[str, Any] = {
+    "standardise": False,
+    "input_dropout": 0,
+    "dropout": 0.1,
+    "pooling": "similarity",
+    "epochs": 50,
+    "batch_size": 128,
+    "learning_rate": 5e-4,
+    "weight_decay": 0,
+    "smoothing_seconds": 0,
+    "merge_gap_seconds": 0,
+}
+PRESETS: dict[str, dict[str, Any]] = {
+    "default": {},
+    "ucf-crime": _PAPER
+    | {"attention_width": 128, "heads": 1, "kernel": 9, "boundary_window": 5, "alpha": 2, "gamma": 0.6, "beta": 0.2}
+    | {"snippet_centre_weight": 10, "event_centre_weight": 5, "video_weight": 0.05, "event_weight": 0.05}
+    | {"smoothing": "slide", "smoothing_snippets": 7},
+    "xd-violence": _PAPER
+    | {"attention_width": 256, "heads": 16, "kernel": 5, "boundary_window": 3, "alpha": 1, "gamma": 0.06, "beta": 0.02}
+    | {"snippet_centre_weight": 20, "event_centre_weight": 1, "video_weight": 0.01, "event_weight": 0.05}
+    | {"smoothing": "blocks", "smoothing_snippets": 8},
+}
+
+
+class TrmScoring(Settings):
+    """What may change after training."""
+
+    smoothing: Literal["gaussian", "slide", "blocks"] = "gaussian"
+    """A Gaussian over `smoothing_seconds`; or, over `smoothing_snippets`, the mean ahead or of fixed blocks."""
+    smoothing_seconds: NonNegativeFloat = 2.0
+    """The Gaussian's deviation. It is in seconds, so that it suits snippets and coarse segments alike."""
+    smoothing_snippets: PositiveInt = 7
+    """The length of `slide` and `blocks`."""
+    edges: Literal["threshold", "segments"] = "threshold"
+    """With `segments`, scores are averaged over each segment that the ESM finds, so events take its edges."""
+    merge_gap_seconds: NonNegativeFloat = 2.0
+    """Dips shorter than this are filled, so that an event does not flicker."""
+    threshold: Annotated[float, Field(gt=0, le=1)] = 0.5
+    """The score at which a frame is anomalous."""
+
+
+class TrmSettings(TrmScoring):
+    preset: Literal["default", "ucf-crime", "xd-violence"] = "default"
+    """The paper's settings for a data set, in place of the defaults here."""
+    refinement: bool = True
+    """The temporal refinement module."""
+    position_encoding: bool = True
+    """Its dynamic position encoding."""
+    class_token: bool = True
+    """Its class token and the video head. Without it, the video's mean stands in for pooling."""
+    events: bool = True
+    """The event segmentation module and the event head."""
+    standardise: bool = True
+    """Bring each feature to mean 0 and deviation 1 over the training set."""
+    attention_width: PositiveInt = 128
+    """D_h."""
+    heads: PositiveInt = 1
+    """Attention heads."""
+    kernel: PositiveInt = 1
+    """Length of the classifiers' causal convolution."""
+    alpha: PositiveFloat = 2
+    """The position encoding's exponent."""
+    gamma: float = 0.6
+    """Its initial scale."""
+    beta: float = 0.2
+    """Its initial offset."""
+    boundary_window: PositiveInt = 5
+    """W, the moving average behind the signal ratio."""
+    event_features: Literal["mean", "attention"] = "mean"
+    """An event is its snippets' mean, or is weighted by the class token's attention."""
+    pooling: Literal["similarity", "top"] = "top"
+    """A video's score: snippets weighted by their likeness to the class token, or the mean of the highest."""
+    tau: PositiveFloat = 1.0
+    """The temperature of `similarity`."""
+    top_share: Share = 1 / 16
+    """`top` takes this share of a video's snippets, plus one."""
+    snippet_centre_weight: NonNegativeFloat = 10
+    """lambda_s. 0 switches that centre loss off."""
+    event_centre_weight: NonNegativeFloat = 5
+    """lambda_e."""
+    video_weight: NonNegativeFloat = 0.05
+    """lambda_1."""
+    event_weight: NonNegativeFloat = 0.05
+    """lambda_2."""
+    input_dropout: Share = 0.5
+    """Dropout on the features."""
+    dropout: Share = 0.1
+    """Dropout in the classifiers."""
+    epochs: PositiveInt = 10
+    """The last one is kept; none is ever chosen."""
+    batch_size: PositiveInt = 64
+    """Videos, or crops of videos, in a step."""
+    learning_rate: PositiveFloat = 5e-4
+    """Adam's, at the start of a cosine decay."""
+    weight_decay: NonNegativeFloat = 0
+    """Decoupled, as in AdamW."""
+    max_snippets: PositiveInt = 200
+    """Longer videos are sampled evenly for training."""
+    seed: Annotated[int, Field(ge=0, lt=2**32)] = 0
+    """The same seed on the same machine gives the same model."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _apply_preset(cls, values: Any) -> Any:
+        return PRESETS.get(str(values.get("preset")), {}) | values if isinstance(values, dict) else values
+
+    @model_validator(mode="after")
+    def _heads_divide_width(self) -> Self:
+        if self.attention_width % self.heads:
+            raise ValueError("heads must divide attention_width")
+        return self

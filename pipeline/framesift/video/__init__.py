@@ -1,0 +1,1 @@
+"""Frames and timestamps, and the clips that encoders take from them."""

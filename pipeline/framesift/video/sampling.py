@@ -1,0 +1,77 @@
+"""Cutting a stream of frames into snippets, and picking the frames that an encoder sees."""
+
+import math
+from collections import deque
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from framesift.video.pictures import Frame
+
+
+@dataclass(frozen=True)
+class Sampling:
+    """Time moves in ticks: one per frame, or `fps` per second. A snippet is `length` ticks."""
+
+    length: int
+    picks: tuple[int, ...]  # ticks from the snippet's first, rising; negative ones lie before it
+    fps: float | None = None
+
+    def lead_frames(self, source_fps: float) -> int:
+        """How many frames before a snippet must be at hand, with room for an uneven rate."""
+        return math.ceil((1 - min(0, self.picks[0])) * (2 * source_fps / self.fps if self.fps else 1))
+
+
+@dataclass(frozen=True)
+class Snippet:
+    start_frame: int
+    frame_seconds: list[float]  # of every frame that it covers
+    end_seconds: float
+    picked: list[Frame]
+
+
+class MissingHistoryError(Exception):
+    """Reading began too late to know where a snippet starts, or what came before it."""
+
+
+class Sampler:
+    """Gives the snippets whose first frame is in [start, end), exactly as a reading from frame 0 would.
+
+    A tick shows the latest frame that is due by then; before the video that is its first frame, after it its last.
+    A snippet covers the frames that fall due during it. One that would cover none is left out.
+    """
+
+    def __init__(self, sampling: Sampling, start: int = 0, end: int | None = None) -> None:
+        self._sampling, self._start, self._end = sampling, start, end
+        self._shown: deque[tuple[int, Frame]] = deque()  # by tick; only what may still be picked
+        self._number, self._start_frame, self._seconds = -1, 0, list[float]()
+        self.finished = False
+
+    def add(self, frame: Frame) -> Iterator[Snippet]:
+        fps, length = self._sampling.fps, self._sampling.length
+        tick = frame.index if fps is None else math.floor(frame.seconds * fps + 0.5 + 1e-6)
+        if tick // length != self._number:
+            yield from self.close(frame.seconds)
+            self._number, self._start_frame = tick // length, frame.index
+            self.finished = self._end is not None and frame.index >= self._end
+        self._seconds.append(frame.seconds)
+        if not self._shown or self._shown[-1][0] != tick:
+            self._shown.append((tick, frame))
+        earliest = self._number * length + min(0, self._sampling.picks[0])
+        while len(self._shown) > 1 and self._shown[1][0] <= earliest:
+            self._shown.popleft()
+
+    def close(self, end_seconds: float) -> Iterator[Snippet]:
+        """End the snippet in progress."""
+        seconds, self._seconds = self._seconds, []
+        if seconds and not self.finished and self._start_frame >= self._start:
+            first = self._number * self._sampling.length
+            picked = [self._at(first + pick) for pick in self._sampling.picks]
+            yield Snippet(self._start_frame, seconds, end_seconds, picked)
+
+    def _at(self, tick: int) -> Frame:
+        for shown_from, frame in reversed(self._shown):
+            if shown_from <= tick:
+                return frame
+        if self._shown[0][1].index > 0:
+            raise MissingHistoryError
+        return self._shown[0][1]

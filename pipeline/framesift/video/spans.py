@@ -1,0 +1,71 @@
+"""Splitting a long video so that its stretches can be read apart.
+
+A seek is never trusted. Neighbouring spans both decode a seam of frames and sum up their numbers, times and pixels.
+The first span is read from frame 0, so if every seam agrees, every span saw what a reading in order would have.
+"""
+
+import bisect
+import itertools
+import zlib
+from dataclasses import dataclass
+
+import numpy as np
+
+from framesift.video.pictures import Frame
+from framesift.video.reader import EntryPoint, Video
+from framesift.video.sampling import Sampling
+
+_SEAM_FRAMES = 32  # more than any codec's reach in references or reordering
+
+
+@dataclass(frozen=True)
+class Span:
+    start: int = 0
+    end: int | None = None
+    seam_frames: int = 0
+    entry: EntryPoint | None = None
+
+    @property
+    def whole(self) -> bool:
+        return self.start == 0 and self.end is None
+
+
+def count_spans(video: Video, span_seconds: float) -> int:
+    """Only MP4 and MOV list every frame up front. Other formats are read in order."""
+    if video.format != "mov" or not video.stream.duration or not video.stream.time_base:
+        return 1
+    return max(1, round(float(video.stream.duration * video.stream.time_base) / span_seconds))
+
+
+def split(video: Video, count: int, samplings: list[Sampling]) -> list[Span]:
+    """About `count` spans of equal length."""
+    next(video.frames())
+    origin, keyframes, frames = video.clock.origin, [], 0
+    if origin is None:
+        return [Span()]
+    for entry in video.stream.index_entries:
+        if entry.is_keyframe and not entry.is_discard:
+            keyframes.append(EntryPoint(entry.pos, entry.timestamp, frames, origin))
+        frames += not entry.is_discard
+    seam = _SEAM_FRAMES + max(sampling.lead_frames(1 / video.clock.step_seconds) for sampling in samplings)
+    lead = seam + _SEAM_FRAMES // 2  # a keyframe can be shown some frames later than it is stored
+    numbers = [keyframe.packets_before for keyframe in keyframes]
+    entries: dict[int, EntryPoint | None] = {0: None}
+    for share in range(1, count):
+        before = bisect.bisect_right(numbers, frames * share // count - lead) - 1
+        if before >= 0 and numbers[before] > 0:
+            entries[numbers[before] + lead] = keyframes[before]
+    return [Span(start or 0, end, seam, entries[start or 0]) for start, end in itertools.pairwise([*entries, None])]
+
+
+class Seam:
+    """A checksum over the frames that lead up to a cut, the first frame after it included."""
+
+    def __init__(self, cut: int | None, length: int) -> None:
+        self._frames = range(cut - length, cut + 1) if cut else range(0)
+        self.checksum = 0
+
+    def add(self, frame: Frame) -> None:
+        if frame.index in self._frames:
+            self.checksum = zlib.crc32(repr((frame.index, frame.seconds)).encode(), self.checksum)
+            self.checksum = zlib.crc32(np.ascontiguousarray(frame.rgb()).data, self.checksum)

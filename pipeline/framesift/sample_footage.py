@@ -9,7 +9,7 @@ from scipy import ndimage
 
 from framesift.arrays import Floats, Pixels
 
-_WIDTH, _HEIGHT, _FPS = 480, 270, 25
+_WIDTH, _HEIGHT, _FPS = 480, 270, 15
 _FIRE_X, _FIRE_Y = 250, 208
 _HEAT = [0, 0.25, 0.5, 0.75, 1]
 _FLAME_COLOURS = [(90, 200, 255, 255, 255), (10, 50, 130, 210, 250), (0, 0, 10, 60, 200)]  # red, green, blue by heat
@@ -37,7 +37,7 @@ def write_sample(folder: Path) -> list[Path]:
 
 
 def _street() -> Image.Image:
-    sky = np.linspace((70, 95, 140), (190, 180, 170), _HEIGHT)[:, None].repeat(_WIDTH, axis=1)
+    sky = np.linspace((25, 35, 65), (120, 115, 125), _HEIGHT)[:, None].repeat(_WIDTH, axis=1)
     picture = Image.fromarray(sky.astype(np.uint8))
     draw = ImageDraw.Draw(picture)
     for left, top, wall in ((0, 60, "#7a5c50"), (115, 85, "#9a9080"), (235, 45, "#6b7078"), (360, 75, "#8c6f58")):
@@ -47,8 +47,6 @@ def _street() -> Image.Image:
                 draw.rectangle((x, y, x + 13, y + 16), "#e8d28a" if (x + y) % 3 == 0 else "#2c3440")
     draw.rectangle((0, 180, _WIDTH, 196), "#85827c")
     draw.rectangle((0, 196, _WIDTH, _HEIGHT), "#3d3f44")
-    for x in range(10, _WIDTH, 60):
-        draw.rectangle((x, 232, x + 30, 234), "#d8d8cf")
     _car(draw, _FIRE_X - 48, _FIRE_Y + 6, "#a8adb4")
     return picture
 
@@ -82,14 +80,14 @@ def _turbulence(random: np.random.Generator) -> Floats:
 
 def _with_fire(picture: Pixels, noise: Floats, age: float) -> Pixels:
     y, x = np.mgrid[:_HEIGHT, :_WIDTH]
-    size, height = min(1, 0.2 + age / 1.2), _FIRE_Y - y
+    size, height = min(1, 0.2 + age / 1.2) * (1.6 + 0.35 * np.sin(3.7 * age)), _FIRE_Y - y
     fast, slow = (np.roll(noise, -int(age * speed), axis=0)[:_HEIGHT, :, None] for speed in (170, 50))
     plume = np.exp(-(((x - _FIRE_X - 0.25 * height) / (size * (45 + 0.6 * height.clip(0)))) ** 2)) * (height / 40).clip(
         0, 1
     )
     smoke = (size * plume[..., None] * (1.1 + 0.3 * slow[:, ::-1])).clip(0, 0.95)
     glow = size * np.exp(-(((x - _FIRE_X) / 130) ** 2) - (height / 70) ** 2)[..., None] * (110, 45, -10)
-    scene = (picture * (1 - 0.35 * size) + glow) * (1 - smoke) + (38 + 14 * slow) * smoke
+    scene = (picture * (1 - 0.4 * size) + glow) * (1 - smoke) + (38 + 14 * slow) * smoke
     shape = np.exp(-(((x - _FIRE_X) / (62 * size)) ** 2) - ((height - 22) / np.where(height > 22, 95 * size, 14)) ** 2)
     heat = (shape * (1.05 + 0.33 * fast[..., 0]) - 0.25).clip(0, 1)
     flames = np.stack([np.interp(heat, _HEAT, channel) for channel in _FLAME_COLOURS], axis=-1)

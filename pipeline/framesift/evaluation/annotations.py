@@ -82,7 +82,7 @@ def _classes(name: str, labels: Iterable[str]) -> tuple[str, ...]:
 
 def _from_lines(file: Location) -> list[Annotation]:
     """name [frame count] [class] start end start end ... [anything else]"""
-    parsed = []
+    parsed: list[tuple[Annotation, list[int]]] = []
     for number, line in read_lines(file):
         name, words = split_line(line)
         if line.startswith("#") or not (
@@ -136,7 +136,7 @@ def _interval(start: float, end: float, origin: str) -> tuple[float, float]:
 
 def _from_table(file: Location, rows: list[Row], default_unit: Unit | None) -> list[Annotation]:
     timed = [row for row in rows if {row["start"], row["end"]} - {"", "-", "-1"} and not _is_normal(row["class"])]
-    unit, scale = _unit(file, timed, default_unit) if timed else ("frames", 1)
+    unit, scale = _unit(file, timed, default_unit)
     timed_lines, annotations = {row.line for row in timed}, []
     for row in rows:
         origin = f"{file}, line {row.line}"
@@ -153,6 +153,8 @@ def _from_table(file: Location, rows: list[Row], default_unit: Unit | None) -> l
 
 def _unit(file: Location, rows: list[Row], default: Unit | None) -> tuple[Unit, float]:
     """The unit of a table, and what to multiply its plain numbers by."""
+    if not rows:
+        return "frames", 1
     headings = [rows[0].headings[role] for role in ("start", "end")]
     stated = {meaning for pattern, meaning in _UNITS.items() for heading in headings if re.search(pattern, heading)}
     if len(stated) > 1:

@@ -14,15 +14,14 @@ from numpy.typing import NDArray
 from framesift.arrays import Flags, Floats, Integers
 
 Keys = NDArray[np.uint32]
-POSITIVE, IN_ANOMALOUS_VIDEO = 1, 2
+_IN_ANOMALOUS_VIDEO = 2
 _CHUNK = 1 << 20
 _CURVE_POINTS = 200
 
 
 def to_keys(scores: Floats, positive: Flags, in_anomalous_video: bool = False) -> Keys:
     bits = (scores.astype(np.float32) + np.float32(0)).view(np.uint32)  # adding 0 turns -0 into 0
-    keys: Keys = bits << 2 | positive | np.uint32(IN_ANOMALOUS_VIDEO * in_anomalous_video)
-    return keys
+    return (bits << 2 | positive | _IN_ANOMALOUS_VIDEO * in_anomalous_video).astype(np.uint32, copy=False)
 
 
 def lowest_key(score: float) -> np.uint32:
@@ -73,7 +72,7 @@ def rank(sorted_keys: Keys, threshold: float, only_anomalous_videos: bool = Fals
     )
 
 
-def _counts_by_score(sorted_keys: Keys, only_anomalous_videos: bool) -> Iterator[tuple[Keys, Integers, Integers]]:
+def _counts_by_score(sorted_keys: Keys, only_anomalous_videos: bool) -> Iterator[tuple[Integers, Integers, Integers]]:
     """Each distinct score's lowest key and counts, highest first, a chunk at a time."""
     end = len(sorted_keys)
     while end:
@@ -92,4 +91,4 @@ def _thinned(points: Integers) -> Integers:
     """Points about evenly spaced along a curve, for drawing."""
     length = (points - points[0]) / np.maximum(points[-1] - points[0], 1) @ np.ones(2)
     places = np.searchsorted(length, np.linspace(0, length[-1], _CURVE_POINTS))
-    return points[np.unique(np.append(places.clip(max=len(points) - 1), len(points) - 1))]
+    return points.take(np.unique(np.append(places, len(points) - 1)), axis=0, mode="clip")

@@ -36,6 +36,13 @@ def expansion_refusal() -> str:
     )
 
 
+def _block_size(size: int, remote: bool) -> int:
+    """Large enough that a bucket's latency is rare, small enough that seeks waste a few percent at most."""
+    if not remote:
+        return MIB // 4
+    return max(size, 1) if size <= 32 * MIB else min(max(size // 256, MIB), 8 * MIB)
+
+
 class Window(io.RawIOBase):
     """A stretch of a file, as a file."""
 
@@ -43,6 +50,7 @@ class Window(io.RawIOBase):
         self.size, self.remote = size, remote
         self._fetch, self._position = fetch, 0
         self._expected_crc, self._crc, self._summed = crc, 0, 0
+        self.block_size, self._blocks = _block_size(size, remote), dict[int, memoryview]()
         self.fetched = 0
         self.is_copy = False  # opening it again would mean decompressing it again
         self.fault: StorageError | None = None  # a decoder would take a failed read for the end of the video
@@ -60,15 +68,9 @@ class Window(io.RawIOBase):
         crc = None if part.compressed else part.crc
         return Window(lambda offset, length: self._fetch(start + offset, length), part.packed_size, self.remote, crc)
 
-    @property
-    def block_size(self) -> int:
-        """Large enough that a bucket's latency is rare, small enough that seeks waste a few percent at most."""
-        if not self.remote:
-            return MIB // 4
-        return max(self.size, 1) if self.size <= 32 * MIB else min(max(self.size // 256, MIB), 8 * MIB)
-
     def buffered(self, block_size: int | None = None) -> io.BufferedReader:
-        return io.BufferedReader(self, block_size or self.block_size)
+        self.block_size, self._blocks = block_size or self.block_size, {}
+        return io.BufferedReader(self, min(self.block_size, MIB // 16))
 
     def verify(self) -> None:
         """Compare a stored zip member with its checksum, fetching only what no read has passed over."""
@@ -81,24 +83,35 @@ class Window(io.RawIOBase):
             raise VideoError(_BAD_CHECKSUM)
 
     def readinto(self, buffer: Any) -> int:
-        length = min(len(buffer), self.size - self._position)
+        start, length = self._position, min(len(buffer), self.size - self._position)
         if length <= 0:
             return 0
+        number, offset = divmod(start, self.block_size)
+        data = self._range(start, length) if length > self.block_size else self._block(number)[offset : offset + length]
+        if self._expected_crc is not None and start <= self._summed < start + len(data):
+            self._crc, self._summed = zlib.crc32(data[self._summed - start :], self._crc), start + len(data)
+        buffer[: len(data)] = data
+        self._position += len(data)
+        return len(data)
+
+    def _block(self, number: int) -> memoryview:
+        """A few are kept, because a demuxer goes back and forth between a file's two ends."""
+        start = number * self.block_size
+        block = self._blocks.pop(number, None) or self._range(start, min(self.block_size, self.size - start))
+        self._blocks = dict(list(self._blocks.items())[-3:]) | {number: block}
+        return block
+
+    def _range(self, start: int, length: int) -> memoryview:
         try:
-            data = self._fetch(self._position, length)
+            data = self._fetch(start, length)
         except (StorageError, FileNotFoundError) as error:
             self.fault = StorageError(str(error))
             raise self.fault from error
         if len(data) < length:
             self.fault = StorageError("the file changed while it was being read")
             raise self.fault
-        if self._expected_crc is not None and self._position <= self._summed < self._position + length:
-            self._crc = zlib.crc32(data[self._summed - self._position :], self._crc)
-            self._summed = self._position + length
-        buffer[:length] = data
-        self._position += length
         self.fetched += length
-        return length
+        return memoryview(data)
 
     def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
         self._position = max(0, offset + (0, self._position, self.size)[whence])

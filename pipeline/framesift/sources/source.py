@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal, NamedTuple, Self
 
 VIDEO_SUFFIXES = (
@@ -44,7 +44,7 @@ class Source:
 
     @classmethod
     def from_fields(cls, fields: dict[str, Any]) -> Self:
-        return cls(**fields | {"parts": tuple(Part(*part) for part in fields["parts"])})
+        return replace(cls(**fields), parts=tuple(Part(*part) for part in fields["parts"]))
 
     def to_json(self) -> str:
         return json.dumps(self.fields())

@@ -5,7 +5,7 @@ import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pyarrow as pa
@@ -162,7 +162,7 @@ def generate_bank(job: Job, to: str, endpoint: str, language_model: str, setting
     _refuse_to_overwrite(to, job)
     writer = Writer(endpoint, language_model, os.environ.get("FRAMESIFT_LLM_API_KEY"))
     memo = locate(cache_folder("generating")) / digest([locate(to).uri, endpoint, language_model, settings, per_side])
-    answers = memo.read_json() or dict.fromkeys(writer.settings(settings))
+    answers: dict[str, Any] = memo.read_json() or dict.fromkeys(writer.settings(settings))
     with Progress("Writing sentences", len(answers), "settings") as progress:
         for setting in answers:
             answers[setting] = answers[setting] or writer.traces(setting, per_side)

@@ -50,7 +50,10 @@ class S3Location(Location):
 
     @contextmanager
     def ranges(self) -> Iterator[Callable[[int, int], bytes]]:
-        yield lambda offset, length: self._call("read", lambda fs: fs.cat_file(self._path, offset, offset + length))
+        def read(offset: int, length: int) -> bytes:
+            return bytes(self._call("read", lambda fs: fs.cat_file(self._path, start=offset, end=offset + length)))
+
+        yield read
 
     @contextmanager
     def local_copy(self) -> Iterator[Path]:

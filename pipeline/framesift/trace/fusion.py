@@ -34,8 +34,7 @@ class Fusion(nn.Module):
         else:
             motion = frames.mean(dim=1)
             mixed = torch.cat([query, motion], dim=-1) if self.variant == "concat" else query + motion
-        change: Tensor = self.gate * self.output(mixed)
-        return embeddings + embeddings.norm(dim=-1, keepdim=True) * change
+        return torch.addcmul(embeddings, embeddings.norm(dim=-1, keepdim=True), self.gate * self.output(mixed))
 
     def loss(self, embeddings: Tensor, tokens: Tensor, surroundings: Tensor) -> Tensor:
         """Label-free: from one frame and the motion, tell the pooled CLIP embedding of its window from the others."""

@@ -78,7 +78,7 @@ class Trm(nn.Module):
             pooled = (scores.sort(dim=1, descending=True).values * top).sum(dim=1) / top.sum(dim=1)
         variance = ((scores - scores.sum(dim=1, keepdim=True) / counts).square() * mask / counts).sum(dim=1)
         centre = (variance * (1 - labels)).mean()
-        return functional.binary_cross_entropy(pooled.clamp(0, 1), labels) + centre_weight * centre
+        return functional.binary_cross_entropy(pooled.clamp(0, 1), labels).add(centre, alpha=centre_weight)
 
 
 class _Head(nn.Module):

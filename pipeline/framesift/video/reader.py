@@ -175,11 +175,12 @@ class Video:
 
     def _is_cut_off(self, packets: int | None, reached_seconds: float) -> bool:
         """Frame counts in headers are often wrong, so each format is asked what it does know."""
+        size = self._container.size or 0
         if self.format == "mov":
             last = self.stream.index_entries[-1:]
-            return packets is not None and any(entry.pos + entry.size > self._container.size for entry in last)
+            return packets is not None and any(entry.pos + entry.size > size for entry in last)
         if self.format == "avi":
-            return self._container.size < int.from_bytes(self._head[4:8], "little") < 0xFFFFFFFF
+            return size < int.from_bytes(self._head[4:8], "little") < 0xFFFFFFFF
         stated = (self._container.duration or 0) / av.time_base
         return self.format in _STATED_DURATION and reached_seconds + 0.5 + self.clock.step_seconds < stated
 

@@ -7,6 +7,8 @@ from dataclasses import dataclass
 
 from framesift.video.pictures import Frame
 
+_ROUNDING = 0.002  # seconds; many formats keep only milliseconds
+
 
 @dataclass(frozen=True)
 class Sampling:
@@ -36,8 +38,8 @@ class MissingHistoryError(Exception):
 class Sampler:
     """Gives the snippets whose first frame is in [start, end), exactly as a reading from frame 0 would.
 
-    A tick shows the latest frame that is due by then; before the video that is its first frame, after it its last.
-    A snippet covers the frames that fall due during it. One that would cover none is left out.
+    A tick shows the frame that is on screen then; before the video that is its first frame, after it its last.
+    A snippet covers the frames that appear during it. One that would cover none is left out.
     """
 
     def __init__(self, sampling: Sampling, start: int = 0, end: int | None = None) -> None:
@@ -48,14 +50,17 @@ class Sampler:
 
     def add(self, frame: Frame) -> Iterator[Snippet]:
         fps, length = self._sampling.fps, self._sampling.length
-        tick = frame.index if fps is None else math.floor(frame.seconds * fps + 0.5 + 1e-6)
+        tick = due = frame.index
+        if fps:
+            tick, due = math.floor((frame.seconds + _ROUNDING) * fps), math.ceil((frame.seconds - _ROUNDING) * fps)
         if tick // length != self._number:
             yield from self.close(frame.seconds)
             self._number, self._start_frame = tick // length, frame.index
             self.finished = self._end is not None and frame.index >= self._end
         self._seconds.append(frame.seconds)
-        if not self._shown or self._shown[-1][0] != tick:
-            self._shown.append((tick, frame))
+        if self._shown and self._shown[-1][0] == due:
+            self._shown.pop()
+        self._shown.append((due, frame))
         earliest = self._number * length + min(0, self._sampling.picks[0])
         while len(self._shown) > 1 and self._shown[1][0] <= earliest:
             self._shown.popleft()
@@ -72,6 +77,6 @@ class Sampler:
         for shown_from, frame in reversed(self._shown):
             if shown_from <= tick:
                 return frame
-        if self._shown[0][1].index > 0:
+        if self._start > 0:
             raise MissingHistoryError
         return self._shown[0][1]

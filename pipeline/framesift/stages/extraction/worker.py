@@ -90,8 +90,8 @@ class Extractor:
         return BundleOutcome(endings, describe(self._device), dict(seconds))
 
     def _decode(self, decoder: Decoder) -> None:
-        while running := self._to_decode.get():
-            task = running.task
+        while True:
+            task = (running := self._to_decode.get()).task
             ending = task.saved_reading(self._store) or decoder.decode(
                 self._order(task), partial(self._deliver, running)
             )
@@ -133,8 +133,8 @@ class Extractor:
                 self._to_write.put(partial(self._collect, batch))
 
     def _write(self) -> None:
-        while step := self._to_write.get():
-            step()
+        while True:
+            self._to_write.get()()
 
     def _collect(self, batch: Batch[_Piece]) -> None:
         for piece, vectors in batch.split():

@@ -69,7 +69,7 @@ def plan(store: Store, job: Job, available: dict[str, Record], stored: Record | 
         for name in [] if (shared / banks.FILES[-1]).stat() else banks.FILES:
             with (shared / name).writing() as path:
                 shutil.copyfile((cached / name).uri, path)
-        fusion = model and (model.card(), model.weights(model.card().weights_sha256))
+        fusion = (model.card(), model.weights(model.card().weights_sha256)) if model else None
         return partial(TraceScorer, shared, settings, fusion, len(text) > _LARGE_BANK_BYTES)
 
     return Plan(

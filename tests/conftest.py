@@ -1,0 +1,181 @@
+"""Shared parts: one Ray, real weights, MinIO and the real data.
+
+A test whose part is missing skips with the reason. In CI that is a failure, unless the part is a GPU;
+FRAMESIFT_TEST_GPU=1 makes it one for the GPU too.
+"""
+
+import os
+import shutil
+import subprocess
+import uuid
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+
+from tests.support.relay import Relay
+
+
+def need(present, reason, required=None):
+    if not present:
+        (pytest.fail if (os.environ.get("CI") if required is None else required) else pytest.skip)(reason)
+    return present
+
+
+@pytest.fixture(scope="session", autouse=True)
+def relay(tmp_path_factory):
+    """Set before Ray starts, so that its workers inherit it. No test may use the developer's own cloud or cluster."""
+    endpoint = os.environ.get("FRAMESIFT_TEST_S3")
+    relay = Relay(int(endpoint.rpartition(":")[2]) if endpoint else 1)
+    with pytest.MonkeyPatch.context() as patch:
+        for name in [name for name in os.environ if name.startswith("AWS_") or name == "RAY_ADDRESS"]:
+            patch.delenv(name)
+        for name, value in {
+            "AWS_ACCESS_KEY_ID": "testkey",
+            "AWS_SECRET_ACCESS_KEY": "testsecret",
+            "AWS_REGION": "us-east-1",
+            "AWS_EC2_METADATA_DISABLED": "true",
+            "AWS_ENDPOINT_URL": relay.url,
+            "FRAMESIFT_CACHE": str(tmp_path_factory.mktemp("cache")),
+        }.items():
+            patch.setenv(name, value)
+        yield relay
+    relay.shutdown()
+
+
+@pytest.fixture(scope="session")
+def s3(relay):
+    import s3fs
+
+    need(os.environ.get("FRAMESIFT_TEST_S3"), "FRAMESIFT_TEST_S3 names no MinIO server on loopback; see .ci/run")
+    return s3fs.S3FileSystem(use_listings_cache=False)
+
+
+@pytest.fixture
+def bucket(s3):
+    s3.mkdir(name := f"test-{uuid.uuid4().hex}")
+    return f"s3://{name}"
+
+
+@pytest.fixture(scope="session")
+def ray(relay):
+    from framesift.stages.cluster import embedded_ray
+
+    with embedded_ray():
+        yield
+
+
+@pytest.fixture(scope="session")
+def data():
+    return Path(need(os.environ.get("FRAMESIFT_TEST_DATA"), "FRAMESIFT_TEST_DATA names no folder of real data"))
+
+
+@pytest.fixture(scope="session")
+def real_i3d():
+    return need(os.environ.get("FRAMESIFT_TEST_I3D_WEIGHTS"), "FRAMESIFT_TEST_I3D_WEIGHTS names no rgb_imagenet.pt")
+
+
+@pytest.fixture(scope="session")
+def gpu():
+    import torch
+
+    need(torch.cuda.is_available(), "there is no GPU", required=bool(os.environ.get("FRAMESIFT_TEST_GPU")))
+    return torch.device("cuda")
+
+
+@pytest.fixture(scope="session")
+def program():
+    return lambda name: need(shutil.which(name), f"{name} is not installed")
+
+
+@pytest.fixture(scope="session")
+def unshare(program):
+    command = [program("unshare"), "--user", "--map-root-user"]
+    need(subprocess.run([*command, "--mount", "--net", "true"]).returncode == 0, "namespaces are not allowed here")
+    return command
+
+
+@pytest.fixture(scope="session")
+def seeded_i3d(tmp_path_factory):
+    from benchmarks.stock_i3d import save_seeded
+
+    return str(save_seeded(tmp_path_factory.mktemp("i3d") / "seeded.pt"))
+
+
+@pytest.fixture(scope="session")
+def seeded_timesformer(tmp_path_factory):
+    """Small and random on purpose, but saved and loaded as the published checkpoint is."""
+    import torch
+    from transformers import TimesformerConfig, TimesformerForVideoClassification
+
+    torch.manual_seed(0)
+    config = TimesformerConfig(
+        hidden_size=48, num_hidden_layers=2, num_attention_heads=4, intermediate_size=96, initializer_range=0.2
+    )
+    model = TimesformerForVideoClassification(config)
+    torch.nn.init.normal_(model.timesformer.embeddings.time_embeddings)
+    model.save_pretrained(folder := tmp_path_factory.mktemp("timesformer"))
+    return str(folder)
+
+
+@pytest.fixture(scope="session")
+def clip():
+    """The default recipe, with OpenAI's weights."""
+    from framesift.job import Job
+    from framesift.stages.banks import text_model
+
+    return text_model(Job())
+
+
+@pytest.fixture(scope="session")
+def demo(tmp_path_factory):
+    """The README's first command, run by the installed program outside the checkout."""
+    from tests.support.processes import framesift
+
+    folder = tmp_path_factory.mktemp("demo")
+    framesift("sample", "demo/footage", cwd=folder)
+    (folder / "demo/footage/cut_off.mp4").write_bytes((folder / "demo/footage/car_fire.mp4").read_bytes()[:9000])
+    done = framesift("run", "demo/footage", "--out", "demo/results", expect=3, cwd=folder)
+    return SimpleNamespace(
+        footage=folder / "demo/footage", out=folder / "demo/results", stdout=done.stdout, stderr=done.stderr
+    )
+
+
+@pytest.fixture
+def demo_copy(demo, tmp_path):
+    return shutil.copytree(demo.out, tmp_path / "results")
+
+
+@pytest.fixture(scope="session")
+def archive(tmp_path_factory, ray):
+    """Some videos, one of them long enough to split, and what an undisturbed run makes of them."""
+    import framesift
+    from tests.support import footage
+
+    folder = tmp_path_factory.mktemp("archive")
+    for seed, frames in enumerate([400, *[64] * 11]):
+        footage.noisy(folder / f"cctv/{seed:02}.mp4", frames, seed=seed)
+    framesift.run(folder / "cctv", folder / "clean", report={"pictures": 0, "clips": 0})
+    return SimpleNamespace(footage=folder / "cctv", clean=folder / "clean")
+
+
+@pytest.fixture
+def browse(program):
+    """Opens a file in Chromium. A script's error, a dialog or a request for anything but a file fails the test."""
+    from playwright.sync_api import sync_playwright
+
+    quiet = ["--disable-background-networking", "--disable-quic", "--disable-component-update", "--disable-sync"]
+    wrong = []
+
+    def browse(path, width=1280):
+        page = browser.new_page(viewport={"width": width, "height": 800})
+        page.on("pageerror", wrong.append)
+        page.on("dialog", wrong.append)
+        page.on("request", lambda request: request.url.startswith(("file:", "data:")) or wrong.append(request.url))
+        page.goto(Path(path).as_uri())
+        return page
+
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=program("chromium"), args=quiet)
+        yield browse
+    assert wrong == []

@@ -1,0 +1,159 @@
+import numpy as np
+import open_clip
+import pytest
+import torch
+from PIL import Image
+from transformers import TimesformerModel
+
+from benchmarks import stock_i3d
+from framesift.encoders import ClipSpec, I3DSpec, TimesformerSpec
+from framesift.encoders.clip.network import TextTower
+from framesift.encoders.recipe import FeatureRecipe
+from framesift.encoders.spec import SnippetSpec
+from framesift.errors import FramesiftError, UsageError
+from framesift.stages.extraction.batching import Batcher
+from tests.support import footage
+from tests.support.tables import cosines
+
+CPU = torch.device("cpu")
+pytestmark = pytest.mark.usefixtures("no_grad")
+
+
+@pytest.fixture
+def no_grad():
+    with torch.no_grad():
+        yield
+
+
+@pytest.fixture(scope="module")
+def frames(tmp_path_factory):
+    return np.stack(footage.decoded(footage.noisy(tmp_path_factory.mktemp("frames") / "a.mp4", 16, (320, 240))))
+
+
+@pytest.fixture(scope="module")
+def stock_clip(clip):
+    model, _, transform = open_clip.create_model_and_transforms("ViT-B-16-quickgelu", str(clip.weights()))
+    return model.eval(), transform
+
+
+def network(encoder, spec, device=CPU):
+    return FeatureRecipe.settle(encoder, spec, SnippetSpec(), {}).network(device)
+
+
+def encode(model, clips):
+    return {name: values.cpu().numpy() for name, values in model.encode(model.prepare(torch.from_numpy(clips))).items()}
+
+
+def resized(frames, size):
+    return np.stack([Image.fromarray(frame).resize(size, Image.Resampling.BILINEAR) for frame in frames]) / np.float32(
+        255
+    )
+
+
+@pytest.mark.parametrize(
+    "spec", [ClipSpec(), ClipSpec(fit="crop", model="ViT-B-16")], ids=["whole", "crop, plain name"]
+)
+def test_clip_equals_open_clip_with_pil(frames, stock_clip, spec):
+    model, transform = stock_clip
+    pictures = [Image.fromarray(frame) for frame in frames[:2]]
+    pictures = [each.resize((224, 224), Image.Resampling.BICUBIC) if spec.fit == "whole" else each for each in pictures]
+    expected = model.encode_image(torch.stack([transform(each) for each in pictures])).numpy()
+    assert cosines(encode(network("clip", spec), frames[:2, None])["embedding"], expected).min() > 0.9999
+
+
+def test_cutting_text_to_its_length_changes_nothing(clip, stock_clip):
+    sentences = ["two people fighting in a long and narrow street", "a dog", "word " * 200]
+    expected = stock_clip[0].encode_text(open_clip.tokenize(sentences), normalize=True)
+    tower = TextTower(clip.spec, clip.weights(), CPU)
+    np.testing.assert_allclose(
+        np.concatenate([tower.embed(sentences[:2]), tower.embed(sentences[2:])]), expected, atol=1e-5
+    )
+
+
+def test_an_unknown_clip_is_refused_with_the_choices():
+    with pytest.raises(UsageError, match=r"set clip\.pretrained to one of .*laion2b"):
+        network("clip", ClipSpec(model="ViT-B-32", pretrained="nobody"))
+
+
+@pytest.mark.parametrize("length", [16, 9])
+def test_i3d_equals_the_plain_network(frames, seeded_i3d, length):
+    centre = 2 * resized(frames[:length], (341, 256))[:, 16:240, 58:282] - 1
+    expected = stock_i3d.load(seeded_i3d)(torch.from_numpy(centre).permute(3, 0, 1, 2)[None]).numpy()
+    found = encode(network("i3d", I3DSpec(weights=seeded_i3d)), np.stack([frames[:length], frames[::-1][:length]]))[
+        "embedding"
+    ]
+    assert np.abs(found[0] - expected).max() < 0.05 * np.abs(found[1] - expected).max()
+
+
+def test_ten_crops_come_in_the_documented_order(frames, seeded_i3d):
+    whole = 2 * resized(frames[:1], (341, 256))[0] - 1
+    five = [whole[y : y + 224, x : x + 224] for y, x in [(16, 58), (0, 0), (0, 117), (32, 0), (32, 117)]]
+    prepared = network("i3d", I3DSpec(weights=seeded_i3d, crops=10)).prepare(torch.from_numpy(frames[:2, None]))
+    np.testing.assert_allclose(prepared[:10, 0].permute(0, 2, 3, 1), five + [view[:, ::-1] for view in five], atol=0.02)
+
+
+def test_timesformer_equals_transformers_own_model(frames, seeded_timesformer):
+    pixels = (resized(frames[:8], (298, 224))[:, :, 37:261] - 0.45) / 0.225
+    stock = TimesformerModel.from_pretrained(seeded_timesformer).eval()
+    hidden = stock(torch.from_numpy(pixels).permute(0, 3, 1, 2)[None]).last_hidden_state[0].numpy()
+    found = encode(network("timesformer", TimesformerSpec(weights=seeded_timesformer)), frames[None, :8])
+    np.testing.assert_allclose(found["embedding"][0], hidden[0], atol=0.01)
+    np.testing.assert_allclose(
+        found["tokens"][0], [hidden[1 + frame :: 8].mean(axis=0) for frame in range(8)], atol=0.01
+    )
+
+
+def test_wrong_weights_never_become_random_ones(tmp_path, seeded_timesformer, seeded_i3d):
+    model = TimesformerModel.from_pretrained(seeded_timesformer)
+    model.save_pretrained(
+        tmp_path, state_dict={key: value for key, value in model.state_dict().items() if "layer.1" not in key}
+    )
+    with pytest.raises(UsageError, match=r"lacks \d+ of TimeSformer's tensors"):
+        network("timesformer", TimesformerSpec(weights=str(tmp_path)))
+    with pytest.raises(UsageError, match="cannot be loaded as i3d weights"):
+        network("i3d", I3DSpec(weights=str(tmp_path / "config.json")))
+    with pytest.raises(UsageError, match="cannot be loaded as clip weights"):
+        network("clip", ClipSpec(weights=seeded_i3d))
+
+
+def run_batches(batcher, clips):
+    batches = [batch for owner, clip in enumerate(clips) for batch in batcher.add(owner, clip)] + list(batcher.drain())
+    shares = [share for batch in batches for share in batch.split()]
+    return batches, [
+        np.concatenate([values["embedding"] for who, values in shares if who == owner]) for owner in range(len(clips))
+    ]
+
+
+def test_batches_span_videos_and_halve_when_the_device_is_full(frames, seeded_timesformer, monkeypatch):
+    model = network("timesformer", TimesformerSpec(weights=seeded_timesformer))
+    clips = [
+        torch.from_numpy(np.stack([frames[first : first + 8] for first in firsts]))
+        for firsts in ([0, 1, 2], [3], [4, 5, 6, 7])
+    ]
+    _, alone = run_batches(Batcher(model, 1), clips)
+    forward, room = model.forward, 3
+
+    def cramped(batch):
+        if len(batch) > room:
+            raise torch.OutOfMemoryError
+        return forward(batch)
+
+    monkeypatch.setattr(model, "forward", cramped)
+    batches, together = run_batches(Batcher(model, 8), clips)
+    assert [batch.shares for batch in batches] == [[(0, 2)], [(0, 1), (1, 1)], [(2, 2)], [(2, 2)]]
+    np.testing.assert_allclose(np.concatenate(together), np.concatenate(alone), atol=1e-4)
+    room = 0
+    with pytest.raises(FramesiftError, match="no room for even one input"):
+        run_batches(Batcher(model, 8), clips)
+
+
+@pytest.mark.parametrize("encoder", ["clip", "i3d", "timesformer"])
+def test_half_precision_on_a_gpu_equals_float32_on_a_cpu(gpu, frames, seeded_i3d, seeded_timesformer, encoder):
+    spec = {
+        "clip": ClipSpec(),
+        "i3d": I3DSpec(weights=seeded_i3d),
+        "timesformer": TimesformerSpec(weights=seeded_timesformer),
+    }[encoder]
+    clip = frames[None, : len(spec.picks(16))]
+    _, (fast,) = run_batches(Batcher(network(encoder, spec, gpu), None), [torch.from_numpy(clip).pin_memory()])
+    assert cosines(fast, encode(network(encoder, spec), clip)["embedding"]).min() > 0.999

@@ -1,0 +1,83 @@
+import hashlib
+import http.server
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from framesift.encoders import ClipSpec, I3DSpec, weights
+from framesift.encoders.recipe import FeatureRecipe
+from framesift.encoders.spec import SnippetSpec
+from framesift.errors import FramesiftError, UsageError
+
+BODY = b"weights" * 100_000
+
+
+@pytest.fixture
+def server():
+    class Handler(http.server.BaseHTTPRequestHandler):
+        def do_GET(self):
+            self.server.requests += 1
+            self.send_response(200)
+            self.end_headers()
+            self.wfile.write(BODY)
+
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        server.requests, server.url = 0, f"http://127.0.0.1:{server.server_port}/model.pt"
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        yield server
+        server.shutdown()
+
+
+def test_many_workers_download_once(server):
+    with ThreadPoolExecutor(8) as workers:
+        (path,) = set(workers.map(lambda _: weights.from_url(server.url, hashlib.sha256(BODY).hexdigest()), range(8)))
+    assert (path.read_bytes(), server.requests) == (BODY, 1)
+
+
+def test_a_download_with_another_hash_is_never_kept(server):
+    for _ in range(2):
+        with pytest.raises(FramesiftError, match="does not have the hash"):
+            weights.from_url(server.url, "0" * 64)
+    assert server.requests == 2
+
+
+def test_weights_come_from_s3_as_a_file_or_a_folder(s3, bucket, relay):
+    s3.pipe_file(f"{bucket}/model/config.json", b"{}")
+    s3.pipe_file(f"{bucket}/model/model.safetensors", BODY)
+    assert weights.from_path(f"{bucket}/model/config.json").read_bytes() == b"{}"
+    assert (weights.from_path(f"{bucket}/model") / "model.safetensors").read_bytes() == BODY
+    before = relay.fetched
+    weights.from_path(f"{bucket}/model")
+    assert relay.fetched - before < 10_000
+
+
+def test_missing_weights_say_where_to_get_them(tmp_path):
+    with pytest.raises(FramesiftError, match=r"does not exist\. Get them from https://\S+rgb_imagenet\.pt and pass"):
+        FeatureRecipe.settle("i3d", I3DSpec(weights=str(tmp_path / "none.pt")), SnippetSpec(), {})
+
+
+def test_the_recipe_holds_the_hash_of_the_weights_and_not_their_path(tmp_path):
+    def settle(name):
+        return FeatureRecipe.settle("i3d", I3DSpec(weights=str(tmp_path / name)), SnippetSpec(), {})
+
+    for name in ("a.pt", "b.pt"):
+        (tmp_path / name).write_bytes(BODY)
+    recipe = settle("a.pt")
+    assert recipe.values() == settle("b.pt").values()
+    assert recipe.values()["weights_sha256"] == hashlib.sha256(BODY).hexdigest()
+    (tmp_path / "a.pt").write_bytes(b"others")
+    with pytest.raises(UsageError, match="not the weights in the recipe"):
+        recipe.weights()
+
+
+def test_a_stored_recipe_outranks_the_defaults_and_not_the_user():
+    stored = ClipSpec(frame="first").recipe() | {"snippet_frames": 8, "weights_sha256": "abc"}
+    values = FeatureRecipe.settle("clip", ClipSpec(crops=5), SnippetSpec(), stored).values()
+    assert [values[key] for key in ("frame", "snippet_frames", "weights_sha256", "crops", "fit")] == [
+        "first",
+        8,
+        "abc",
+        5,
+        "crop",
+    ]

@@ -68,6 +68,7 @@ def test_a_spreadsheet_as_people_save_it(file, text):
         ("name,starting frame of anomaly,ending frame of anomaly\na,10,1200", {}),
         ('video,start_frame,end_frame\na,10.0,"1,200"', {}),
         ("video,start,end\na,10,1200", {"unit": "frames"}),
+        ("a,theft,10,1200", {"unit": "frames"}),
     ],
 )
 def test_a_spreadsheet_in_frames(file, text, settings):
@@ -79,6 +80,7 @@ def test_a_spreadsheet_in_frames(file, text, settings):
     [
         ("video,start,end\n\na,10,20", "line 3: is 10 to 20 in frames or seconds"),
         ("a.mp4,10,20", "line 1: frames or seconds"),
+        ("a.mp4,theft,10,20", "line 1: frames or seconds"),
         ("video,start_seconds,end_seconds\na,1,2\nb,5,3", "line 3: 5 to 3 is not an interval"),
         ("video,start_seconds,end_seconds\na,1,", "line 2: '' is neither seconds"),
         ("video;start_seconds;end_seconds\na;1;1,200", "line 2: is the comma"),

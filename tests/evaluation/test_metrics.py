@@ -27,7 +27,7 @@ def random_videos(seed, count=None):
     for _ in range(count or random.integers(1, 8)):
         length = random.choice([1, 2, 17, 90])
         start = 0 if seed % 7 == 0 else random.integers(length)
-        intervals = [(start, length if seed % 7 == 0 else random.integers(start, length) + 1)] * (
+        intervals = [(start, length if seed % 7 == 0 else random.integers(start, length) + 1)] * int(
             random.random() < share
         )
         scores = (random.random(length) + 0.3 * labels_of(length, intervals)).clip(0, 1)

@@ -15,14 +15,15 @@ from framesift.user_files import Row, read_lines, read_table
 
 Unit = Literal["frames", "seconds"]
 VIDEO_HEADING = r"(video|file|clip|recording|footage)s?( ?(name|id|path|file))?|name|path"
-_COLUMNS = {
+_COLUMNS = {  # start1, end1, start2 and so on head the benchmarks' style, which is read by line
     "video": VIDEO_HEADING,
-    "start": r"(\w+ )?(start|begin|from|onset|first frame)(ing|s)? ?(?!date)(\w+ ?)*",
-    "end": r"(\w+ )?(end|stop|finish|last frame)(ing|s)? ?(?!date)(\w+ ?)*|(to|until)( \w+)*",
+    "start": r"(?!start ?\d$)(\w+ )?(start|begin|from|onset|first frame)(ing|s)? ?(?!date)[\w ]*",
+    "end": r"(\w+ )?(end|stop|finish|last frame)(ing|s)? ?(?!date)[\w ]*|(to|until)( \w+)*",
     "class": r"class|label|category|kind|type|event|anomaly( type)?",
 }
 _NAME_WITH_SUFFIX = re.compile(rf"(.+?(?:{'|'.join(map(re.escape, VIDEO_SUFFIXES))}))(?=[\s,;\"]|$)", re.IGNORECASE)
 _WHOLE_NUMBER = re.compile(r"-?\d+(\.0*)?")
+_NUMBER_OR_TIME = re.compile(r"-?\d[\d.:]*")
 _FRACTION = re.compile(r"\d+[.,](?!\d{3}$)\d*[1-9]\d*")  # 1.234 may be a frame number with a thousands mark
 _UNITS: dict[str, tuple[Unit, float]] = {
     "frame": ("frames", 1),
@@ -30,6 +31,7 @@ _UNITS: dict[str, tuple[Unit, float]] = {
     r"\bmin(ute)?s?$": ("seconds", 60),
     r"\bs\b|(?<!milli)sec": ("seconds", 1),
 }
+_ADD_HEADER = "add a header such as video,start_seconds,end_seconds"
 _CLOCK = re.compile(r"(?:(\d+):)?(\d+):([0-5]\d(?:[.,]\d+)?) ?([ap]m)?", re.IGNORECASE)
 
 
@@ -52,7 +54,7 @@ class Annotation:
 
 def read_annotations(file: Location, protocol: Protocol) -> list[Annotation]:
     rows = read_table(file, _COLUMNS, required=("video", "start", "end"))
-    annotations = _from_lines(file) if rows is None else _from_table(file, list(rows), protocol.unit)
+    annotations = _from_lines(file, protocol.unit) if rows is None else _from_table(file, list(rows), protocol.unit)
     if not annotations:
         raise UsageError(f"{file}: no annotations in it")
     extra = protocol.interval_ends == "inclusive"
@@ -80,14 +82,13 @@ def _classes(name: str, labels: Iterable[str]) -> tuple[str, ...]:
     return tuple(label for label in labels if label and not _is_normal(label)) or classes_in_name(name) or ()
 
 
-def _from_lines(file: Location) -> list[Annotation]:
+def _from_lines(file: Location, unit: Unit | None) -> list[Annotation]:
     """name [frame count] [class] start end start end ... [anything else]"""
     parsed: list[tuple[Annotation, list[int]]] = []
     for number, line in read_lines(file):
         name, words = split_line(line)
-        if line.startswith("#") or not (
-            parsed or any(map(_WHOLE_NUMBER.fullmatch, words[:3])) or _is_normal("".join(words[:1]))
-        ):
+        is_data = parsed or any(map(_NUMBER_OR_TIME.fullmatch, words[:3])) or _is_normal("".join(words[:1]))
+        if line.startswith("#") or not (is_data or classes_in_name(name) == ()):
             continue  # a comment, a title or a header
         origin, frames = f"{file}, line {number}", None
         if len(words) > 1 and words[0].isdigit() and words[1][0].isalpha():
@@ -95,13 +96,14 @@ def _from_lines(file: Location) -> list[Annotation]:
         labels = list(itertools.takewhile(lambda word: word[0].isalpha(), words))
         numbers = list(itertools.takewhile(_WHOLE_NUMBER.fullmatch, words[len(labels) :]))
         if len(numbers) < 2 and not (_is_normal("".join(labels)) or classes_in_name(name) == ()):
-            raise UsageError(
-                f"{origin}: expected a name, then start and end frames; "
-                "for seconds or clock times, add a header such as video,start_seconds,end_seconds"
-            )
-        if not labels and "-1" not in numbers and classes_in_name(name) is None and re.search(r"[,;]\s*\d", line):
-            raise UsageError(f"{origin}: frames or seconds? Add a header such as video,start_frame,end_frame")
-        annotation = Annotation(name, origin, classes=_classes(name, labels), frames=frames)
+            raise UsageError(f"{origin}: expected a name, then start and end frames; for times, {_ADD_HEADER}")
+        rest = words[len(labels) + len(numbers) :][:2]
+        if len(rest) == 2 and all(map(_NUMBER_OR_TIME.fullmatch, rest)) and "-1" not in numbers:
+            raise UsageError(f"{origin}: '{rest[0]}' is not a frame number; for times, {_ADD_HEADER}")
+        own_spreadsheet = "-1" not in numbers and classes_in_name(name) is None and re.search(r"[,;]\s*\d", line)
+        if own_spreadsheet and not unit:
+            raise UsageError(f"{origin}: frames or seconds? Pass --set evaluation.unit=frames, or {_ADD_HEADER}")
+        annotation = Annotation(name, origin, unit=unit or "frames", classes=_classes(name, labels), frames=frames)
         parsed.append((annotation, [int(float(word)) for word in numbers]))
     columns = _interval_columns([numbers for _, numbers in parsed])
     return [replace(each, intervals=_pairs(numbers[:columns], each.origin)) for each, numbers in parsed]

@@ -15,7 +15,7 @@ class Protocol(Settings):
     segment_frames: PositiveInt = 16
     """The length of that snippet, and of a segment in the segment-level metrics."""
     unit: Literal["frames", "seconds"] | None = None
-    """What plain numbers mean in a CSV whose headings do not say."""
+    """What plain numbers mean in annotations whose headings do not say."""
     threshold: Annotated[float, Field(gt=0, le=1)] = 0.5
     """For `far`, the F1 scores and the detections behind mAP."""
     resamples: Annotated[int, Field(ge=0, le=10_000)] = 1000

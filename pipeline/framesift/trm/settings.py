@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
+from pydantic import Field, ModelWrapValidatorHandler, NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
 
 from framesift.settings import Settings
 
@@ -110,10 +110,14 @@ class TrmSettings(TrmScoring):
     seed: Annotated[int, Field(ge=0, lt=2**32)] = 0
     """The same seed on the same machine gives the same model."""
 
-    @model_validator(mode="before")
+    @model_validator(mode="wrap")
     @classmethod
-    def _apply_preset(cls, values: Any) -> Any:
-        return PRESETS.get(str(values.get("preset")), {}) | values if isinstance(values, dict) else values
+    def _apply_preset(cls, values: Any, validate: ModelWrapValidatorHandler[Self]) -> Self:
+        if not isinstance(values, dict):
+            return validate(values)
+        settings = validate(PRESETS.get(str(values.get("preset")), {}) | values)
+        settings.model_fields_set.intersection_update(values)  # a preset's values are defaults, not the user's
+        return settings
 
     @model_validator(mode="after")
     def _heads_divide_width(self) -> Self:

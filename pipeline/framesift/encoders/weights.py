@@ -1,6 +1,7 @@
 """Getting weights onto this machine: once, whole and checked, however many workers ask."""
 
 import hashlib
+import itertools
 import re
 import shutil
 import urllib.request
@@ -52,19 +53,21 @@ def from_url(url: str, expected_sha256: str) -> Path:
 
 def from_hub(repository: str, *file_names: str) -> Path:
     """The first of the files that the repository has. A copy in the hub's cache is used without asking the hub."""
-    from huggingface_hub import errors, hf_hub_download
+    from huggingface_hub import errors, hf_hub_download, try_to_load_from_cache
 
     missing: Exception | None = None
-    for local_only in (True, False):
-        for name in file_names:
-            try:
-                path = Path(hf_hub_download(repository, name, local_files_only=local_only))
-            except (errors.EntryNotFoundError, errors.HfHubHTTPError, errors.HFValidationError) as error:
-                missing = error
-                continue
-            if re.fullmatch(r"[0-9a-f]{64}", stated := path.resolve().name):  # large files are cached by their hash
-                _check(path, stated, str(path.resolve()))
-            return path
+    # Not `local_files_only`: that still contacts the hub, for its telemetry.
+    for fetch, name in itertools.product((try_to_load_from_cache, hf_hub_download), file_names):
+        try:
+            found = fetch(repository, name)
+        except (errors.EntryNotFoundError, errors.HfHubHTTPError, errors.HFValidationError) as error:
+            missing = error
+            continue
+        if isinstance(found, str):
+            blob = Path(found).resolve()
+            if re.fullmatch(r"[0-9a-f]{64}", blob.name):  # large files are cached by their hash
+                _check(blob, blob.name, str(blob))
+            return Path(found)
     raise OSError(f"{repository} could not be fetched from huggingface.co") from missing
 
 

@@ -9,6 +9,7 @@ import open_clip
 import torch
 from open_clip.transformer import QuickGELU, ResidualAttentionBlock, VisionTransformer
 from torch import Tensor, nn
+from transformers.initialization import no_init_weights
 
 from framesift.arrays import Floats
 from framesift.encoders.clip import ClipSpec
@@ -19,15 +20,18 @@ from framesift.encoders.onednn import fast_linear_layers
 def stock_model(spec: ClipSpec, weights: Path) -> Any:
     """open_clip's own model, set up as its weights were trained."""
     published = {} if spec.is_repository else open_clip.get_pretrained_cfg(spec.model, spec.pretrained)
-    logging.disable(logging.WARNING)  # it warns of random weights, which the next line replaces
+    logging.disable(logging.WARNING)  # it warns of random weights, which the checkpoint replaces
     try:
-        model = open_clip.create_model(
-            _open_clip_name(spec),
-            load_weights=False,
-            pretrained_text=False,
-            force_quick_gelu=published.get("quick_gelu", False),  # OpenAI's weights were trained with QuickGELU.
-            force_preprocess_cfg={key: published[key] for key in ("mean", "std", "interpolation") if key in published},
-        )
+        with no_init_weights():  # drawing them takes seconds
+            model = open_clip.create_model(
+                _open_clip_name(spec),
+                load_weights=False,
+                pretrained_text=False,
+                force_quick_gelu=published.get("quick_gelu", False),  # OpenAI's weights were trained with QuickGELU.
+                force_preprocess_cfg={
+                    key: published[key] for key in ("mean", "std", "interpolation") if key in published
+                },
+            )
     finally:
         logging.disable(logging.NOTSET)
     open_clip.load_checkpoint(model, str(weights), strict=True)

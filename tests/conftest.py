@@ -1,7 +1,7 @@
 """Shared parts: one Ray, real weights, MinIO and the real data.
 
-A test whose part is missing skips with the reason. In CI that is a failure, unless the part is a GPU;
-FRAMESIFT_TEST_GPU=1 makes it one for the GPU too.
+A test whose part is missing skips with the reason. In CI that is a failure, except for the real data, which is not
+ours to hand out, and for a GPU. FRAMESIFT_TEST_GPU=1 makes a missing GPU a failure.
 """
 
 import os
@@ -13,6 +13,7 @@ from types import SimpleNamespace
 
 import pytest
 
+from tests.support.browser import chromium
 from tests.support.relay import Relay
 
 
@@ -67,11 +68,11 @@ def ray(relay):
 
 @pytest.fixture(scope="session")
 def data():
-    return Path(need(os.environ.get("FRAMESIFT_TEST_DATA"), "FRAMESIFT_TEST_DATA names no folder of real data"))
+    return Path(need(os.environ.get("FRAMESIFT_TEST_DATA"), "FRAMESIFT_TEST_DATA names no real data", required=False))
 
 
 @pytest.fixture(scope="session")
-def real_i3d():
+def real_i3d(data):
     return need(os.environ.get("FRAMESIFT_TEST_I3D_WEIGHTS"), "FRAMESIFT_TEST_I3D_WEIGHTS names no rgb_imagenet.pt")
 
 
@@ -162,9 +163,6 @@ def archive(tmp_path_factory, ray):
 @pytest.fixture
 def browse(program):
     """Opens a file in Chromium. A script's error, a dialog or a request for anything but a file fails the test."""
-    from playwright.sync_api import sync_playwright
-
-    quiet = ["--disable-background-networking", "--disable-quic", "--disable-component-update", "--disable-sync"]
     wrong = []
 
     def browse(path, width=1280):
@@ -175,7 +173,6 @@ def browse(program):
         page.goto(Path(path).as_uri())
         return page
 
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=program("chromium"), args=quiet)
+    with chromium(program("chromium")) as browser:
         yield browse
     assert wrong == []

@@ -27,7 +27,7 @@ def intervals(file, **settings):
         "Arson007.mp4  Arson  10  20  30  40  \nNormal_Videos_1.mp4  Normal  -1  -1  -1  -1  \n",
         "Arson/Arson007.mp4 500 Arson 10 20 30 40\nTest/Normal_Videos_1.mp4 80 Normal -1 -1 -1 -1",
         "\ufeffArson007\tArson\t10\t20\t30\t40\r\n\r\nNormal_Videos_1\tNormal\t-1\t-1\t-1\t-1\r\n",
-        "Test set\nname class s1 e1 s2 e2\nArson007.MP4 Arson 10 20 30 40 night\nNormal_Videos_1 Normal -1 -1 -1 -1 day",
+        "Test\nname class s1 e1 s2 e2\nArson007.MP4 Arson 10 20 30 40 night\nNormal_Videos_1 Normal -1 -1 -1 -1 day",
         "Arson007.mp4 Arson 10 20 30 40 500\nNormal_Videos_1.mp4 Normal -1 -1 -1 -1 80",
         "Arson007.mp4 Arson 10 20 30 40 25 500\nNormal_Videos_1.mp4 Normal -1 -1 -1 -1 25 80",
         "Arson007.mp4,Arson,10,20,30,40\nNormal_Videos_1.mp4,Normal,-1,-1,-1,-1",
@@ -52,7 +52,7 @@ def test_xd_violence_names_keep_their_dots_and_give_their_classes(file):
     [
         "video,start,end\nfront door.mp4,1.5,90\ncalm.mp4,,\n",
         "Incidents, March;;\n;;\nVideo;Start (s);End (s);Notes\nfront door.mp4;1,5;90;a, b\n;;\ncalm.mp4;;;\n",
-        'sep=,\r\n"File Name","Start Time","End Time"\r\n"front door.mp4","00:00:01.5","0:01:30"\r\n"calm.mp4","",""\r\n',
+        'sep=,\r\n"File Name","Start Time","End Time"\r\n"front door.mp4","0:00:01.5","1:30"\r\n"calm.mp4","",""\r\n',
         "END\tSTART\tVIDEO\n1:30\t0:01.5\tfront door.mp4\n\t\tcalm.mp4",
         "video, start_ms, end_ms\nfront door.mp4, 1500, 90000\ncalm.mp4",
         "clip,from,to,label\nfront door.mp4,12:00:01.5 AM,12:01:30 AM,theft\ncalm.mp4,0:00,0:10,Normal",

@@ -27,7 +27,7 @@ def test_the_first_screen_shows_the_event_and_its_clip_plays(demo, browse):
     card = page.locator("#event-list .card")
     expect(card).to_have_count(1)
     expect(card).to_be_in_viewport(ratio=1)
-    expect(card).to_contain_text("fire")
+    expect(card).to_contain_text("more like")
     assert card.locator("video").evaluate(
         "async v => { v.muted = true; await v.play(); return [v.videoWidth, v.duration > 3] }"
     ) == [480, True]

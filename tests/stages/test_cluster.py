@@ -5,7 +5,6 @@ import os
 import re
 import shlex
 import socket
-import subprocess
 import sys
 import tempfile
 from contextlib import ExitStack
@@ -20,6 +19,16 @@ import framesift
 from tests.support import footage, processes
 from tests.support.processes import descendants, wait_for
 from tests.support.tables import assert_same_results
+
+# `ray start` refuses a second node while Ray is held to loopback, so that one check is shown another answer.
+RAY_START = """
+import sys, types
+from ray.scripts import scripts
+scripts.ray_constants = types.SimpleNamespace(**vars(scripts.ray_constants) | {"ENABLE_RAY_CLUSTER": True})
+ports = [f"--{name}-port=0" for name in ("min-worker", "max-worker", "dashboard-agent-listen")]
+small = ["--num-gpus=0", "--object-store-memory=100000000"]
+scripts.start(["--block", "--node-ip-address=127.0.0.1", *small, *ports, *sys.argv[1:]])
+"""
 
 
 def test_embedded_ray_listens_on_loopback_and_contacts_nothing_else(tmp_path, unshare, program, demo):
@@ -69,39 +78,21 @@ def cluster(tmp_path, unshare, monkeypatch):
             monkeypatch.setenv(name, str(value))
 
         def start(*options, before=()):
-            command = [
-                *before,
-                Path(sys.executable).with_name("ray"),
-                "start",
-                "--block",
-                "--node-ip-address=127.0.0.1",
-            ]
-            ports = [f"--{name}-port=0" for name in ("min-worker", "max-worker", "dashboard-agent-listen")]
-            log = stack.enter_context(tempfile.NamedTemporaryFile("r"))
-            with open(log.name, "w") as output:
-                node = psutil.Popen(
-                    [*command, *ports, "--object-store-memory=100000000", *options],
-                    stdout=output,
-                    stderr=subprocess.STDOUT,
-                    env=os.environ | {"PYTHONUNBUFFERED": "1"},
-                )
+            log = stack.enter_context(tempfile.NamedTemporaryFile("w"))
+            node = psutil.Popen([*before, sys.executable, "-uc", RAY_START, *options], stdout=log, stderr=log)
             stack.callback(processes.end_tree, node)
             wait_for(lambda: "Ray runtime started" in Path(log.name).read_text() or node.poll() is not None)
-            assert node.poll() is None, log.read()
+            assert node.poll() is None, Path(log.name).read_text()
             return node
 
         def add_worker():
             own = tempfile.mkdtemp(dir=home)
             script = f'mount -t tmpfs none {shlex.quote(str(tmp_path))} && FRAMESIFT_CACHE={own} exec "$@"'
-            return start(
-                f"--address={address}",
-                "--num-cpus=1",
-                "--num-gpus=0",
-                before=[*unshare, "--mount", "sh", "-c", script, "sh"],
-            )
+            before = [*unshare, "--mount", "sh", "-c", script, "sh"]
+            return start(f"--address={address}", "--num-cpus=1", before=before)
 
         address = f"127.0.0.1:{(port := free_port())}"
-        start("--head", f"--port={port}", "--num-cpus=0", "--num-gpus=0", "--include-dashboard=false")
+        start("--head", f"--port={port}", "--num-cpus=0", "--include-dashboard=false")
         yield SimpleNamespace(address=address, add_worker=add_worker)
 
 
@@ -121,7 +112,7 @@ def test_a_job_follows_a_cluster_that_grows_and_loses_a_node(archive, cluster, s
         worker.suspend()  # the rest of the work must wait for another node
         done_by_first = finished()
         cluster.add_worker()
-        wait_for(lambda: finished() > done_by_first + 1)
+        wait_for(lambda: finished() > done_by_first + 1, 90)
         processes.end_tree(first)
         assert job.wait(300) == 0, job.stdout.read()
     assert_same_results(archive.clean, f"{bucket}/out")

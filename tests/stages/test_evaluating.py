@@ -32,7 +32,8 @@ def test_labels_join_by_name_and_gaps_are_named(tmp_path, evaluate):
     add_video(store, "a/Arson3.mp4", 0, status="failed", error="empty")
     store_with_scores(tmp_path / "out", {"a/Arson5.mp4": HIT[:60]}, status="partial")
     result = evaluate(
-        "Arson/ARSON1 Arson 50 100\nArson3.mp4 Arson 1 2\nArson4.mp4 Arson 1 2\nArson5 Arson 50 900\nNormal_Videos_1.mp4"
+        "Arson/ARSON1 Arson 50 100\nArson3.mp4 Arson 1 2\nArson4.mp4 Arson 1 2\n"
+        "Arson5 Arson 50 900\nNormal_Videos_1.mp4"
     )
     metrics = json.loads((tmp_path / "out/metrics/model.json").read_text())
     assert [metrics[key] for key in ("auc", "far", "videos", "frames")] == [1, 0, 3, 260]

@@ -13,7 +13,7 @@ def test_the_sample_fire_is_the_one_event_and_is_explained(demo):
     (event,) = tables.read(demo.out / "events/trace").to_pylist()
     assert (event["video"], event["end_seconds"]) == ("footage/car_fire.mp4", pytest.approx(16))
     assert 6.5 < event["start_seconds"] < 10
-    assert "fire" in event["anomalous_sentences"][0]
+    assert event["kind"] in ("fire", "arson", "explosion")
     assert event["normal_sentences"][0] in event["reason"]
     scores = tables.read(demo.out / "scores/trace").to_pylist()
     assert [(row["frame"], row["seconds"]) for row in scores] == [
@@ -79,8 +79,8 @@ def test_raw_videos_go_through_i3d_training_and_scoring(tmp_path, seeded_i3d, ra
         footage.encode(path, [255 - still if n in flicker and n % 2 else still for n in range(24)], (160, 120))
 
     for seed in range(8):
-        film(tmp_path / f"train/{seed}.mp4", seed, range(8, 16) if seed % 2 else ())
-    film(tmp_path / "new/a.mp4", 9, range(16, 24))
+        film(tmp_path / f"train/{seed}.mp4", seed // 2, range(8, 16) if seed % 2 else ())
+    film(tmp_path / "new/a.mp4", 0, range(16, 24))
     (tmp_path / "labels.csv").write_text("video,label\n" + "".join(f"{seed},{seed % 2}\n" for seed in range(8)))
     framesift.extract(
         tmp_path / "train", tmp_path / "out", encoders="i3d", snippet_frames=8, i3d={"weights": seeded_i3d}

@@ -1,6 +1,7 @@
 """The installed command, and the processes under it."""
 
 import os
+import shlex
 import subprocess
 import sys
 import time
@@ -8,6 +9,10 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import psutil
+import typer.main
+
+from framesift.cli import app
+from framesift.job import Job, parse_assignments
 
 COMMAND = str(Path(sys.executable).with_name("framesift"))
 
@@ -24,6 +29,15 @@ def framesift(*arguments, expect=0, before=(), env=None, cwd=None):
     assert done.returncode == expect, done.stdout + done.stderr
     assert "Traceback" not in done.stderr
     return done
+
+
+def check_usage(line):
+    """Parse a command line and validate its settings, without running it."""
+    command, words = typer.main.get_command(app), shlex.split(line, comments=True)[1:]
+    while hasattr(command, "commands"):
+        command = command.commands[words.pop(0)]
+    given = command.make_context("framesift", words).params
+    Job.load(given.get("job"), parse_assignments(given.get("sets") or ()))
 
 
 @contextmanager

@@ -65,7 +65,7 @@ def add_video(store, video, frames, fps=25, **facts):
     store.videos.put(VideoRow(video, frames=frames, **row))
 
 
-def store_with_scores(out, scores, name="model", reason="because", **facts):
+def store_with_scores(out, scores, name="model", reason="because", threshold=0.5, **facts):
     """`scores` maps each video to one score for each frame, at 25 frames a second."""
     store = Store.open(str(out), create=True)
     store.scores(name).begin({"scorer": "made up"}, {})
@@ -77,7 +77,7 @@ def store_with_scores(out, scores, name="model", reason="because", **facts):
         write_verdict(
             store.scores(name),
             video,
-            Verdict(timeline, np.array(values), 0.5, lambda _, kind=kind: Explanation(reason, kind)),
+            Verdict(timeline, np.array(values), threshold, lambda _, kind=kind: Explanation(reason, kind)),
         )
     return store
 

@@ -68,7 +68,8 @@ def test_the_built_in_bank_covers_what_it_says(built_in):
     assert all(
         {row["side"] for row in rows if row["setting"] == setting} == set(SIDES) for setting in built_in.settings
     )
-    benchmarks = "abuse,arrest,arson,assault,burglary,explosion,fighting,road accident,robbery,shooting,shoplifting,stealing,vandalism,riot"
+    benchmarks = "abuse,arrest,arson,assault,burglary,explosion,fighting,road accident,robbery,"
+    benchmarks += "shooting,shoplifting,stealing,vandalism,riot"
     assert {row["kind"] for row in rows if not row["setting"]} >= {
         *benchmarks.split(","),
         "fall",

@@ -1,3 +1,4 @@
+import itertools
 import math
 import statistics
 
@@ -26,7 +27,10 @@ def test_position_encoding():
 def test_attention_equals_the_equations_in_any_chunks(monkeypatch, chunk):
     monkeypatch.setattr(refinement, "_ATTENTION_ELEMENTS", chunk)
     torch.manual_seed(0)
-    module, snippets = Refinement(6, TrmSettings(attention_width=8, heads=2, alpha=1)), torch.randn(1, 11, 6)
+    module, snippets = (
+        Refinement(6, TrmSettings(attention_width=8, heads=2, alpha=1, refinement_scale=1)),
+        torch.randn(1, 11, 6),
+    )
     tokens = torch.cat([module.token[0], snippets[0]])
     query, key, value = module.query_key_value(tokens).chunk(3, dim=1)
     bias = torch.tensor(
@@ -42,9 +46,7 @@ def test_attention_equals_the_equations_in_any_chunks(monkeypatch, chunk):
 
 
 def plain_boundaries(x, window):
-    d = [
-        ((b - a) ** 2).sum() + 1 - a @ b / np.linalg.norm(a) / np.linalg.norm(b) for a, b in zip(x, x[1:], strict=False)
-    ]
+    d = [((b - a) ** 2).sum() + 1 - a @ b / np.linalg.norm(a) / np.linalg.norm(b) for a, b in itertools.pairwise(x)]
     steps = range(len(d))
     smooth = [np.average(d, weights=[math.exp(-((t - u) ** 2) / 2) * (abs(t - u) <= 4) for u in steps]) for t in steps]
     ratio = [smooth[t] / (np.mean(smooth[max(0, t - window // 2) : t + window // 2 + 1]) + 1e-6) for t in steps]

@@ -88,9 +88,10 @@ class Cluster:
         return shape
 
     def check_visible(self, files: Sequence[str]) -> None:
-        """Refuse local files that some node cannot see."""
+        """Refuse local files that this machine sees and some node does not."""
         from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
+        files = [file for file in files if not unseen([file])]
         here = self.ray.get_runtime_context().get_node_id()
         others = [node for node in self.ray.nodes() if node["Alive"] and node["NodeID"] != here]
         check = self.ray.remote(num_cpus=0)(unseen)

@@ -70,9 +70,8 @@ def evaluate(store: Store, job: Job, cluster: Cluster, truth: Truth, names: Sequ
     }
     for name, selection in selections.items():
         if not selection.videos:
-            raise UsageError(
-                f"none of the annotated videos has '{name}' scores; they include {some(selection.missing + selection.failed, 3)}"
-            )
+            wanted = some(selection.missing + selection.failed, 3)
+            raise UsageError(f"none of the annotated videos has '{name}' scores; they include {wanted}")
     protocol = job.evaluation.model_dump(mode="json") | {
         "annotations": job.annotations and locate(job.annotations).name,
         "split": job.split and locate(job.split).name,

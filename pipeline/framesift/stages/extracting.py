@@ -109,6 +109,8 @@ class _Run:
         self, store: Store, job: Job, cluster: Cluster, recipes: dict[str, FeatureRecipe], summary: Extraction
     ) -> None:
         self._store, self._job, self._cluster, self._recipes, self._summary = store, job, cluster, recipes, summary
+        weights = [path for recipe in recipes.values() for path in recipe.paths().values()]
+        self._needed_files = [store.marker.uri, *weights]  # not the footage, which may expire while the job runs
         self._spans: dict[str, dict[int, Reading]] = defaultdict(dict)
         self._given_up: set[str] = set()  # videos whose spans no longer count
 
@@ -116,6 +118,8 @@ class _Run:
         for name in {name for task in tasks for name in task.recipes}:
             self._recipes[name].weights()
         shape, indexed = self._cluster.shape(), time.monotonic()
+        one_file_per_source = {task.source.name.partition("/")[0]: task.source.file for task in tasks}
+        self._cluster.check_visible([*self._needed_files, *list(one_file_per_source.values())[:100]])
         for task in tasks:
             if not task.source.problem:
                 unpack_containers(task.source, self._store.unpacked)
@@ -137,16 +141,11 @@ class _Run:
         recipes = {name: self._recipes[name] for name in sorted({name for task in tasks for name in task.recipes})}
         for name, recipe in recipes.items():
             self._store.features(name).begin(recipe.values(), recipe.paths())
-        one_file_per_source = {
-            task.source.name.partition("/")[0]: task.source for task in tasks if not task.source.problem
-        }
-        needed = [self._store.marker.uri, *[source.file for source in one_file_per_source.values()][:100]]
-        needed += [path for recipe in recipes.values() for path in recipe.paths().values()]
         work = bundles(
             tasks, lambda task: task.cost, shape.now, shape.decoders, shape.decoders * _BUNDLE_BYTES_PER_DECODER
         )
         make_worker = partial(_extractor, self._store, recipes, self._job, shape)
-        return run_on_pool(self._cluster, shape, make_worker, work, needed, overlap=2)
+        return run_on_pool(self._cluster, shape, make_worker, work, self._needed_files, overlap=2)
 
     def _settle(self, task: Task, ending: Ending) -> list[Task]:
         """Record how a task ended, and return what has to follow."""

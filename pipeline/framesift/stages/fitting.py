@@ -66,8 +66,8 @@ def fit(
     with _repeatable(device), fast_linear_layers(device):
         torch.manual_seed(settings.seed)
         model = build().to(device).train()
-        decay = settings.weight_decay if isinstance(settings, TrmSettings) else 0
-        optimizer = torch.optim.AdamW(model.parameters(), settings.learning_rate, weight_decay=decay, fused=True)
+        optimizer = torch.optim.Adam(model.parameters(), settings.learning_rate, fused=True)
+        epochs = settings.epochs_for(count) if isinstance(settings, TrmSettings) else settings.epochs
         run, done = digest(card.recipe()), 0
         if stored.checkpoint.stat():
             state = torch.load(io.BytesIO(stored.checkpoint.read_bytes()), device, weights_only=True)
@@ -75,12 +75,12 @@ def fit(
                 model.load_state_dict(state["model"])
                 optimizer.load_state_dict(state["optimizer"])
                 note(f"Resuming after epoch {(done := state['epochs'])}")
-        with Progress("Training", settings.epochs - done, "epochs") as progress:
-            for epoch in range(done, settings.epochs):
+        with Progress("Training", epochs - done, "epochs") as progress:
+            for epoch in range(done, epochs):
                 torch.manual_seed(int(digest([settings.seed, epoch])[:15], 16))  # so that a resumed run draws the same
                 batches, total = torch.randperm(count).split(settings.batch_size), 0.0
                 for step, batch in enumerate(batches):
-                    share = (epoch + step / len(batches)) / settings.epochs
+                    share = (epoch + step / len(batches)) / epochs
                     optimizer.param_groups[0]["lr"] = settings.learning_rate * (1 + math.cos(math.pi * share)) / 2
                     optimizer.zero_grad()
                     loss = model.loss(*(tensor.to(device) for tensor in batch_of(batch.tolist())))

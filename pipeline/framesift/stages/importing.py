@@ -71,7 +71,8 @@ def import_arrays(store: Store, source: str, settings: ImportSettings) -> int:
             entry = [each.fingerprint, int(timeline.edges[-1])]
             if file_name(row.video) in present and imported.get(row.video) != entry:
                 raise UsageError(
-                    f"'{settings.name}' has other values or frames for {row.video}; choose another --name, or pass --replace"
+                    f"'{settings.name}' has other values or frames for {row.video}; "
+                    "choose another --name, or pass --replace"
                 )
             imported[row.video] = entry
         if settings.kind == "scores":

@@ -44,19 +44,23 @@ def run_on_pool(
     needed_files: Sequence[str],
     overlap: int = 1,
 ) -> Iterator[tuple[str, Outcome]]:
-    """Each bundle's node and outcome as it finishes. A worker runs `overlap` bundles at once, and a lost worker's are run again."""
+    """Each bundle's node and outcome as it finishes. A worker runs `overlap` at once; a lost worker's run again."""
     ray = cluster.ray
     cluster.check_visible(needed_files)
     dataset = ray.data.from_arrow([pa.table({"bundle": [pickle.dumps(bundle)]}) for bundle in work])
     context = dataset.context
     context.enable_progress_bars = context.print_on_execution_start = False
     context.execution_no_progress_timeout_s = -1  # one long video can take hours; workers watch their own decoders
+    # No bundle queues at a worker, so a busy pool is 100% used. Ray would wait for 175% before it grew one.
+    context.autoscaling_config.actor_pool_util_upscaling_threshold = 0.75
+    context.autoscaling_config.actor_pool_util_downscaling_threshold = 0.25
+    overlap = overlap if len(work) > shape.now else 1
     most = min(len(work), shape.most or len(work))
     pool = ray.data.ActorPoolStrategy(
         min_size=1,
         initial_size=min(shape.now, most),
         max_size=most,
-        max_tasks_in_flight_per_actor=overlap if len(work) > shape.now else 1,
+        max_tasks_in_flight_per_actor=overlap,
         max_concurrent_calls_per_actor=overlap,
         enable_true_multi_threading=True,
     )

@@ -66,7 +66,7 @@ class Decoder:
     def _await_greeting(self) -> None:
         """A slow start is not a hang, and a broken installation is not a broken video."""
         if self._greeted:
-            return None
+            return
         try:
             self._wire.receive()
         except (EOFError, ConnectionError):

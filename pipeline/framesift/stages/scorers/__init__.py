@@ -60,7 +60,8 @@ def made_by(encoder: str, available: dict[str, Record], preferred: str | None) -
         return preferred or encoder
     if len(own) != 1:
         raise UsageError(
-            f"this needs {encoder} features, and OUT has {', '.join(available) or 'none'}; extract them, or name them with --features"
+            f"this needs {encoder} features, and OUT has {', '.join(available) or 'none'}; "
+            "extract them, or name them with --features"
         )
     return own[0]
 

@@ -93,7 +93,8 @@ def _check_bank(file: Location, settings: TraceSettings) -> None:
 def _check_width(features: Record, width: int, model: str) -> None:
     if features.recipe["width"] != width:
         raise UsageError(
-            f"the imported features are {features.recipe['width']} wide, so not {model}'s; set clip.model, or use --scorer trm"
+            f"the imported features are {features.recipe['width']} wide, so not {model}'s; "
+            "set clip.model, or use --scorer trm"
         )
     note(f"Taking the imported features for {model}'s; set clip.model if another CLIP made them")
 

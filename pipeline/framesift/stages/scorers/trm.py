@@ -62,9 +62,8 @@ class TrmScorer:
         )
 
         def explain(snippet: int) -> Explanation:
-            return Explanation(
-                f"like the model's anomalous training videos: {scores[snippet]:.2f}, against {median:.2f} for this video's median"
-            )
+            contrast = f"{scores[snippet]:.2f}, against {median:.2f} for this video's median"
+            return Explanation(f"like the model's anomalous training videos: {contrast}")
 
         median = np.median(scores)
         return Verdict(timeline, scores, self._scoring.threshold, explain)

@@ -169,8 +169,8 @@ def _unit(file: Location, rows: list[Row], default: Unit | None) -> tuple[Unit, 
         return default or "seconds", 1
     row = next(row for row in rows if ":" not in row["start"] or ":" not in row["end"])
     raise UsageError(
-        f"{file}, line {row.line}: is {row['start']} to {row['end']} in frames or seconds? Name the columns start_frame "
-        "and end_frame, or start_seconds and end_seconds, or pass --set evaluation.unit=frames (or seconds)"
+        f"{file}, line {row.line}: is {row['start']} to {row['end']} in frames or seconds? Name the columns "
+        "start_frame and end_frame, or start_seconds and end_seconds, or pass --set evaluation.unit=frames (or seconds)"
     )
 
 

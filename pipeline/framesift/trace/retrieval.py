@@ -32,7 +32,7 @@ class Retriever:
         self._index = functools.cache(lambda key: Index(bank.vectors, self._groups[key], use_gpu))
 
     def __call__(self, views: Iterable[Floats], edge_seconds: Floats) -> Retrieved:
-        """`views` holds unit embeddings, (snippets, width), for each crop. The first gives the setting and sentences."""
+        """`views` has each crop's unit embeddings, (snippets, width). The first gives the setting and sentences."""
         settings, by_view, nearest = self._settings, list[Floats](), dict[Side, Integers]()
         for view in views:
             if not by_view:

@@ -19,7 +19,7 @@ class TraceSettings(Settings):
         "surveillance video of {}",
         "a still from a security camera showing {}",
     )
-    """A sentence's embedding is its mean over these. Both sides name the camera, so that its look counts for neither."""
+    """A sentence's embedding is its mean over these. Both sides name the camera, so its look counts for neither."""
     context: Literal["select", "words", "off"] = "select"
     """The setting selects which sentences count; or its words join each sentence, as in the paper; or is ignored."""
     setting: str | None = None

@@ -46,7 +46,7 @@ class Refinement(nn.Module):
             if lead and not first:
                 token_attention = attention[:, :, 0, 1:].mean(dim=1)
             context = (attention @ value).transpose(1, 2).flatten(2)
-            refined[:, rows] = self.norm(tokens[:, rows] + self.project(context))
+            refined[:, rows] = self.norm(tokens[:, rows] + self.settings.refinement_scale * self.project(context))
         return refined[:, lead:], refined[:, 0] if lead else None, token_attention
 
     def _bias_by_offset(self, length: int) -> Tensor:

@@ -1,5 +1,6 @@
 """The model, its training and its scores."""
 
+import math
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, ModelWrapValidatorHandler, NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
@@ -9,6 +10,7 @@ from framesift.settings import Settings
 Share = Annotated[float, Field(ge=0, lt=1)]
 
 _PAPER: dict[str, Any] = {
+    "refinement_scale": 1,
     "standardise": False,
     "input_dropout": 0,
     "dropout": 0.1,
@@ -16,7 +18,6 @@ _PAPER: dict[str, Any] = {
     "epochs": 50,
     "batch_size": 128,
     "learning_rate": 5e-4,
-    "weight_decay": 0,
     "smoothing_seconds": 0,
     "merge_gap_seconds": 0,
 }
@@ -55,6 +56,8 @@ class TrmSettings(TrmScoring):
     """The paper's settings for a data set, in place of the defaults here."""
     refinement: bool = True
     """The temporal refinement module."""
+    refinement_scale: PositiveFloat = 0.1
+    """The weight of its attention beside the snippet itself. At 1, it learns the training videos by heart sooner."""
     position_encoding: bool = True
     """Its dynamic position encoding."""
     class_token: bool = True
@@ -97,18 +100,19 @@ class TrmSettings(TrmScoring):
     """Dropout on the features."""
     dropout: Share = 0.1
     """Dropout in the classifiers."""
-    epochs: PositiveInt = 10
-    """The last one is kept; none is ever chosen."""
+    epochs: PositiveInt | None = None
+    """By default 5, or as many as give a small set 100 steps. The last one is kept; none is ever chosen."""
     batch_size: PositiveInt = 64
     """Videos, or crops of videos, in a step."""
     learning_rate: PositiveFloat = 5e-4
     """Adam's, at the start of a cosine decay."""
-    weight_decay: NonNegativeFloat = 0
-    """Decoupled, as in AdamW."""
     max_snippets: PositiveInt = 200
     """Longer videos are sampled evenly for training."""
     seed: Annotated[int, Field(ge=0, lt=2**32)] = 0
     """The same seed on the same machine gives the same model."""
+
+    def epochs_for(self, samples: int) -> int:
+        return self.epochs or max(5, math.ceil(100 / math.ceil(samples / self.batch_size)))
 
     @model_validator(mode="wrap")
     @classmethod

@@ -36,9 +36,8 @@ def _stretch(start_seconds: float | None, end_seconds: float | None, start_frame
 
 
 def extraction(result: "Extraction") -> None:
-    say(
-        f"Extracted {result.extracted:,} of {counted(result.videos, 'video')}, {footage(result.footage_seconds)} of footage."
-    )
+    length = footage(result.footage_seconds)
+    say(f"Extracted {result.extracted:,} of {counted(result.videos, 'video')}, {length} of footage.")
     if result.bottleneck:
         stages = ", ".join(f"{stage} {seconds:.1f} s" for stage, seconds in result.stage_seconds.items())
         say(f"Limited by {result.bottleneck}: {stages}; decoders used {result.decode_cpu_seconds:.1f} CPU s.")
@@ -56,10 +55,8 @@ def troubles(found: Sequence["Trouble"]) -> None:
         say(f"  {trouble.video}: {trouble.cause} ({trouble.status})")
     if len(new) > _TROUBLES_SHOWN:
         say("  `framesift status` shows the rest.")
-    if len(found) > len(new):
-        say(
-            f"{counted(len(found) - len(new), 'video')} failed or partial in earlier runs; `framesift status` shows why."
-        )
+    if old := len(found) - len(new):
+        say(f"{counted(old, 'video')} failed or partial in earlier runs; `framesift status` shows why.")
 
 
 def run(result: "Run") -> None:
@@ -83,24 +80,24 @@ def evaluation(result: "Evaluation") -> None:
     from framesift.evaluation import comparison
 
     for name, metrics in result.metrics.items():
-        say(f"Metrics of '{name}' on {counted(metrics['videos'], 'video')} and {counted(metrics['frames'], 'frame')}:")
+        say(f"Metrics of '{name}' on {_extent(metrics)}:")
         if not result.comparison or len(result.metrics) <= 3:
             _metrics(metrics)
         for gap in ("missing", "failed", "partial"):
             if metrics[gap]:
                 counts = "counted as far as it was read" if gap == "partial" else "left out"
                 say(f"  {counted(len(metrics[gap]), 'annotated video')} {gap}, and {counts}: {some(metrics[gap])}")
-        if metrics["unlisted_normal"]:
-            say(
-                f"  Unlisted XD-Violence videos that count as normal: {metrics['unlisted_normal']} (its test set has 300)"
-            )
+        if unlisted := metrics["unlisted_normal"]:
+            say(f"  Unlisted XD-Violence videos that count as normal: {unlisted} (its test set has 300)")
     if rows := result.comparison:
-        say(
-            f"Compared on the {counted(rows[0]['videos'], 'video')} and {counted(rows[0]['frames'], 'frame')} that all have:"
-        )
+        say(f"Compared on the {_extent(rows[0])} that all have:")
         table(comparison.cells(rows))
     elif len(result.metrics) > 1:
         say("The score sets have no video in common, so they are not compared.")
+
+
+def _extent(metrics: dict[str, Any]) -> str:
+    return f"{counted(metrics['videos'], 'video')} and {counted(metrics['frames'], 'frame')}"
 
 
 def _metrics(metrics: dict[str, Any]) -> None:
@@ -121,9 +118,8 @@ def _metrics(metrics: dict[str, Any]) -> None:
 def status(result: "Status") -> None:
     if result.running:
         say(f"A job is running: {result.running}.")
-    say(
-        f"Videos: {result.ok:,} ok, {result.partial:,} partial, {result.failed:,} failed, {result.pending:,} pending; {footage(result.footage_seconds)} of footage."
-    )
+    counts = ", ".join(f"{getattr(result, state):,} {state}" for state in ("ok", "partial", "failed", "pending"))
+    say(f"Videos: {counts}; {footage(result.footage_seconds)} of footage.")
     sets = [(f"{kind}/{name}", each) for kind in ("features", "scores") for name, each in getattr(result, kind).items()]
     table([(name, f"{each.done:,} done", f"{each.pending:,} pending") for name, each in sets])
     for cause, videos in result.causes.items():

@@ -1,0 +1,239 @@
+"""The command line: parse, call, print."""
+
+import json
+import signal
+import sys
+from collections.abc import Sequence
+from dataclasses import asdict
+from typing import TYPE_CHECKING, Annotated, Literal
+
+import typer
+from typer import Argument, Option
+
+import framesift
+from framesift.cli import banks, importing, printing, training
+from framesift.cli.options import (
+    Address,
+    Annotations,
+    Encoders,
+    Features,
+    JobFile,
+    Json,
+    Model,
+    Name,
+    Out,
+    Replace,
+    Scorer,
+    Sets,
+    Sources,
+    Split,
+    To,
+    ToOut,
+    given_settings,
+    group,
+)
+from framesift.console import counted, note, some
+from framesift.errors import FramesiftError, UsageError
+
+if TYPE_CHECKING:
+    from framesift.stages.troubles import Trouble
+
+EXIT_INCOMPLETE = 3
+
+
+app = group("Video archives in; features, explained per-frame anomaly scores and benchmark metrics out.")
+app.add_typer(training.app, name="train")
+app.add_typer(importing.app, name="import")
+app.add_typer(banks.app, name="bank")
+
+
+def _finish(troubles: Sequence["Trouble"]) -> None:
+    raise typer.Exit(EXIT_INCOMPLETE if any(trouble.new for trouble in troubles) else 0)
+
+
+@app.command()
+def run(
+    sources: Sources = None,
+    out: ToOut = None,
+    encoders: Encoders = None,
+    scorer: Scorer = None,
+    model: Model = None,
+    annotations: Annotations = None,
+    split: Split = None,
+    name: Name = None,
+    replace: Replace = False,
+    address: Address = None,
+    job: JobFile = None,
+    sets: Sets = None,
+) -> None:
+    """Extract, score, evaluate (given annotations) and report."""
+    settings = given_settings(
+        sets,
+        encoders=encoders,
+        scorer=scorer,
+        model=model,
+        annotations=annotations,
+        split=split,
+        name=name,
+        replace=replace,
+        address=address,
+    )
+    printing.run(result := framesift.run(sources or (), out, job=job, **settings))
+    _finish(result.troubles)
+
+
+@app.command()
+def extract(
+    sources: Sources = None,
+    out: ToOut = None,
+    encoders: Encoders = None,
+    name: Name = None,
+    replace: Replace = False,
+    address: Address = None,
+    job: JobFile = None,
+    sets: Sets = None,
+) -> None:
+    """Decode videos once, and write each encoder's features."""
+    result = framesift.extract(
+        sources or (),
+        out,
+        job=job,
+        **given_settings(sets, encoders=encoders, name=name, replace=replace, address=address),
+    )
+    printing.extraction(result)
+    printing.troubles(result.troubles)
+    _finish(result.troubles)
+
+
+@app.command()
+def score(
+    out: Out = None,
+    scorer: Scorer = None,
+    features: Features = None,
+    model: Model = None,
+    name: Name = None,
+    replace: Replace = False,
+    address: Address = None,
+    job: JobFile = None,
+    sets: Sets = None,
+) -> None:
+    """Write scores and events from stored features."""
+    result = framesift.score(
+        out,
+        job=job,
+        **given_settings(
+            sets, scorer=scorer, features=features, model=model, name=name, replace=replace, address=address
+        ),
+    )
+    printing.scoring(result)
+    printing.troubles(result.troubles)
+    _finish(result.troubles)
+
+
+@app.command()
+def evaluate(
+    out: Out = None,
+    annotations: Annotations = None,
+    split: Split = None,
+    name: Annotated[str | None, Option(help="One score set. By default all, compared.")] = None,
+    address: Address = None,
+    job: JobFile = None,
+    sets: Sets = None,
+) -> None:
+    """Measure scores against annotations."""
+    result = framesift.evaluate(
+        out, job=job, **given_settings(sets, annotations=annotations, split=split, name=name, address=address)
+    )
+    printing.evaluation(result)
+    raise typer.Exit(0 if result.complete else EXIT_INCOMPLETE)
+
+
+@app.command()
+def report(out: Out = None, name: Name = None, job: JobFile = None, sets: Sets = None) -> None:
+    """Write OUT/report/index.html."""
+    printing.say(framesift.report(out, job=job, **given_settings(sets, name=name)))
+
+
+@app.command()
+def search(
+    out: str,
+    text: Annotated[str, Argument(help="What to look for.")] = "",
+    image: Annotated[str | None, Option(help="An example picture, in place of the text.")] = None,
+    limit: Annotated[int, Option(help="How many moments.")] = 20,
+    page: Annotated[str | None, Option(help="An HTML file to write, with their pictures.")] = None,
+    features: Features = None,
+    as_json: Json = False,
+    sets: Sets = None,
+) -> None:
+    """Find moments by a sentence or a picture, without decoding."""
+    hits = framesift.search(out, text, image=image, limit=limit, page=page, **given_settings(sets, features=features))
+    print(json.dumps([asdict(hit) for hit in hits], indent=1)) if as_json else printing.hits(hits)
+
+
+@app.command()
+def status(out: str, as_json: Json = False) -> None:
+    """Show what is done, pending and failed, also while a job runs."""
+    result = framesift.status(out)
+    print(json.dumps(asdict(result), indent=1)) if as_json else printing.status(result)
+
+
+@app.command()
+def calibrate(
+    sources: Sources = None,
+    out: ToOut = None,
+    events_per_hour: Annotated[float, Option(help="False alarms that you can bear.")] = 1,
+    address: Address = None,
+    job: JobFile = None,
+    sets: Sets = None,
+) -> None:
+    """Find the threshold for your cameras from normal footage."""
+    result = framesift.calibrate(sources or (), out, events_per_hour, job=job, **given_settings(sets, address=address))
+    printing.say(f"{counted(result.events, 'event')} in {result.hours:.2f} h of normal footage with:")
+    printing.say(f"--set trace.bias={result.bias:.5f}")
+
+
+@app.command()
+def export(
+    layout: Annotated[Literal["pel4vad", "rtfm", "vadclip"], Option(help="The code base that will read them.")],
+    to: To,
+    out: Out = None,
+    features: Features = None,
+    split: Split = None,
+    annotations: Annotations = None,
+    job: JobFile = None,
+    sets: Sets = None,
+) -> None:
+    """Write features as .npy files and lists for other code bases."""
+    result = framesift.export(
+        out, layout, to, job=job, **given_settings(sets, features=features, split=split, annotations=annotations)
+    )
+    for warning in result.warnings:
+        note(f"Note: {warning}")
+    printing.say(f"Exported {counted(result.videos, 'video')}, listed in {some(result.lists)}")
+
+
+@app.command()
+def prune(
+    out: str, delete: Annotated[bool, Option("--delete", help="Remove their results, and the report.")] = False
+) -> None:
+    """List the videos whose footage has gone, or remove their results."""
+    for video in (videos := framesift.prune(out, delete=delete)):
+        printing.say(video)
+    outcome = "pruned" if delete else "whose footage has gone; --delete removes their results"
+    note(f"{counted(len(videos), 'video')} {outcome}")
+
+
+@app.command()
+def sample(folder: str) -> None:
+    """Draw two short videos to try things on."""
+    for path in framesift.sample(folder):
+        printing.say(str(path))
+
+
+def main() -> None:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # a scheduler's stop cleans up as Ctrl-C does
+    try:
+        app(prog_name="framesift")
+    except FramesiftError as error:
+        note(f"error: {error}")
+        sys.exit(2 if isinstance(error, UsageError) else 1)

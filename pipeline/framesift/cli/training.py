@@ -1,0 +1,61 @@
+"""`framesift train`."""
+
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Option
+
+import framesift
+from framesift.cli import printing
+from framesift.cli.options import Features, JobFile, Model, Out, Replace, Seed, Sets, TrainSplit, given_settings, group
+from framesift.console import counted
+
+if TYPE_CHECKING:
+    from framesift.stages.training import Training
+
+app = group("Train a model on stored features.")
+
+
+def _trained(result: "Training") -> None:
+    printing.say(f"{result.model} is trained on {counted(result.videos, 'video')}.")
+
+
+@app.command()
+def trm(
+    out: Out = None,
+    features: Features = None,
+    split: TrainSplit = None,
+    model: Model = None,
+    preset: Annotated[str | None, Option(help="default, or the paper's ucf-crime or xd-violence.")] = None,
+    seed: Seed = None,
+    replace: Replace = False,
+    job: JobFile = None,
+    sets: Sets = None,
+) -> None:
+    """TRM/ESM, from video-level labels."""
+    settings = given_settings(
+        sets,
+        {"trm.preset": preset, "trm.seed": seed},
+        features=features,
+        train_split=split,
+        model=model,
+        replace=replace,
+    )
+    _trained(framesift.train_trm(out, job=job, **settings))
+
+
+@app.command()
+def fusion(
+    out: Out = None,
+    features: Features = None,
+    split: TrainSplit = None,
+    model: Model = None,
+    seed: Seed = None,
+    replace: Replace = False,
+    job: JobFile = None,
+    sets: Sets = None,
+) -> None:
+    """TRACE's fusion of CLIP and TimeSformer features, with no labels."""
+    settings = given_settings(
+        sets, {"fusion.seed": seed}, features=features, train_split=split, model=model, replace=replace
+    )
+    _trained(framesift.train_fusion(out, job=job, **settings))

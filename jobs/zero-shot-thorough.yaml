@@ -1,0 +1,2 @@
+variants:
+  five-crops: {clip: {name: clip-five-crops, crops: 5}}

@@ -1,0 +1,81 @@
+"""What the device and the decoders can do when nothing else runs."""
+
+import math
+from concurrent.futures import ThreadPoolExecutor
+
+import torch
+
+from benchmarks.measuring import SNIPPET_FRAMES, median_seconds, seconds_of
+from framesift.encoders.onednn import fast_linear_layers
+from framesift.encoders.recipe import FeatureRecipe
+from framesift.sources.discovery import Discovery
+from framesift.stages.extraction.decoder import Decoder
+from framesift.stages.extraction.messages import Order
+from framesift.storage import locate
+from framesift.video.sampling import Sampling
+from framesift.video.spans import Span
+
+DEVICE = torch.device("cuda" if torch.cuda.is_available() else "cpu")
+GFLOP = {"clip": 35, "i3d": 56, "timesformer": 390}  # of the stock model, for one input
+
+
+def calls_per_second(work):
+    """Timed a second at a time, after a call to warm up."""
+
+    def repeat(count):
+        for _ in range(count):
+            work()
+        if DEVICE.type == "cuda":
+            torch.cuda.synchronize()
+
+    repeat(1)
+    count = math.ceil(1 / seconds_of(lambda: repeat(1)))
+    return count / median_seconds(lambda: repeat(count))
+
+
+@torch.inference_mode()
+def matrix_gflops():
+    size, dtype = (8192, torch.float16) if DEVICE.type == "cuda" else (2048, torch.float32)
+    matrix = torch.randn(size, size, device=DEVICE, dtype=dtype)
+    with fast_linear_layers(DEVICE):
+        return 2e-9 * size**3 * calls_per_second(lambda: torch.nn.functional.linear(matrix, matrix))
+
+
+class BareEncoder:
+    """A network on a full batch that is already on the device."""
+
+    def __init__(self, job, encoder):
+        self._recipe = FeatureRecipe.settle(encoder, job.spec(encoder), job, {})
+        self._network = self._recipe.network(DEVICE)
+        frames = len(job.spec(encoder).picks(SNIPPET_FRAMES))
+        coarse = torch.randint(256, (2, frames, 15, 20, 3), dtype=torch.uint8)
+        self._clips = coarse.repeat_interleave(16, dim=2).repeat_interleave(16, dim=3)
+        self._batch = self._network.prepare(self._clips)[torch.arange(self._network.batch_size()) % 2]
+
+    @torch.inference_mode()
+    def inputs_per_second(self):
+        return len(self._batch) * calls_per_second(lambda: self._network.encode(self._batch))
+
+    @torch.inference_mode()
+    def cosine_to_float32(self):
+        """The fast path against plain float32 on the CPU."""
+        plain = self._recipe.network(torch.device("cpu"))
+        fast = self._network.encode(self._network.prepare(self._clips))["embedding"].cpu()
+        return float(torch.cosine_similarity(fast, plain(plain.prepare(self._clips))["embedding"]).min())
+
+
+def decoded_videos_per_second(job, video, processes):
+    """Decoder processes, and their pixels' way to the worker."""
+    scratch = locate(video.parent / "scratch")
+    (source,) = Discovery(scratch, scratch).find([str(video)])
+    samplings = {name: Sampling(SNIPPET_FRAMES, job.spec(name).picks(SNIPPET_FRAMES)) for name in job.encoders}
+    order = Order(source, scratch, samplings, "pyav", Span(), None)
+    decoders = [Decoder(60, DEVICE.type == "cuda") for _ in range(processes)]
+    try:
+        with ThreadPoolExecutor(processes) as threads:
+            return processes * calls_per_second(
+                lambda: list(threads.map(lambda each: each.decode(order, lambda *_: None), decoders))
+            )
+    finally:
+        for decoder in decoders:
+            decoder.close()

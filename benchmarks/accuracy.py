@@ -12,8 +12,6 @@ import numpy as np
 import pyarrow.parquet as pq
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
 
 from benchmarks.measuring import command, print_headings, print_row
 from framesift.evaluation.names import stem
@@ -61,7 +59,7 @@ def linear_scores(store, train_list, folder):
         zip(names, table["embedding"].combine_chunks().flatten().to_numpy().reshape(len(names), 32, -1), strict=True)
     )
     training = [stem(line) for line in train_list.read_text().split()]
-    model = make_pipeline(StandardScaler(), LogisticRegression(C=0.01, max_iter=1000))
+    model = LogisticRegression(C=10, max_iter=2000)  # the best of six in cross-validation on the training videos
     model.fit([segments[name].mean(axis=0) for name in training], [not name.startswith("Normal") for name in training])
     folder.mkdir(exist_ok=True)
     for name in segments.keys() - training:
@@ -75,16 +73,8 @@ def trm(data, out):
     truth = ("--annotations", data / "Temporal_Anomaly_Annotation.txt")
     cost = command("import", "features", data / "i3d_rgb_32_segments.zip", "--out", store, "--name", "i3d", *counts)
     print(f"Import: {cost.seconds:.0f} s")
-    command(
-        "import",
-        "scores",
-        linear_scores(store, train_list, out / "linear"),
-        "--out",
-        store,
-        "--name",
-        "linear",
-        *counts,
-    )
+    linear = linear_scores(store, train_list, out / "linear")
+    command("import", "scores", linear, "--out", store, "--name", "linear", *counts)
     runs = {f"seed-{seed}": ("--seed", seed) for seed in range(3)} | {"paper-preset": ("--preset", "ucf-crime")}
     for name, flags in runs.items():
         cost = command("train", "trm", store, "--features", "i3d", "--split", train_list, "--model", out / name, *flags)

@@ -27,7 +27,7 @@ def peaks(out, name):
 
 
 def zero_shot(data, out):
-    files = [JOBS / "trace-ablation.yaml", JOBS / "zero-shot-thorough.yaml"]
+    files = [JOBS / "trace-ablation.yaml", JOBS / "trace-costlier.yaml"]
     for file in files:
         command("run", data / "fights", "--out", out / "fights", "--job", file, *NO_MEDIA)
     is_fight = np.array(["/fight/" in video for video in peaks(out / "fights", "default")])
@@ -38,12 +38,12 @@ def zero_shot(data, out):
         return scores, np.array([roc_auc_score(is_fight[draw], scores[draw]) for draw in draws])
 
     print_headings("Fights", "clip AUC [95%]", "less the default's [95%]", "fights flagged", "normal flagged")
-    for job in (job for file in files for job in Job.load(file).expand()):
-        scores, resampled = measure(job.name)
+    for name in dict.fromkeys(job.name for file in files for job in Job.load(file).expand()):
+        scores, resampled = measure(name)
         low, high = np.quantile(resampled, [0.025, 0.975])
         difference = "{:+.3f} to {:+.3f}".format(*np.quantile(resampled - measure("default")[1], [0.025, 0.975]))
         flagged = (f"{(scores[kind] >= 0.5).sum()} of {kind.sum()}" for kind in (is_fight, ~is_fight))
-        print_row(job.name, f"{roc_auc_score(is_fight, scores):.3f} [{low:.3f}, {high:.3f}]", difference, *flagged)
+        print_row(name, f"{roc_auc_score(is_fight, scores):.3f} [{low:.3f}, {high:.3f}]", difference, *flagged)
 
     command("run", data / "ucf-crime/videos", "--out", out / "videos", *NO_MEDIA)
     print_headings("UCF-Crime video", "peak")

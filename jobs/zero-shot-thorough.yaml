@@ -1,2 +1,0 @@
-variants:
-  five-crops: {clip: {name: clip-five-crops, crops: 5}}

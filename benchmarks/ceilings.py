@@ -2,13 +2,15 @@
 
 import math
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import torch
 
-from benchmarks.measuring import SNIPPET_FRAMES, median_seconds, seconds_of
-from framesift.encoders.onednn import fast_linear_layers
+from benchmarks.measuring import CORES, SNIPPET_FRAMES, median_seconds, seconds_of
+from framesift.encoders.onednn import prefer_onednn
 from framesift.encoders.recipe import FeatureRecipe
 from framesift.sources.discovery import Discovery
+from framesift.stages.extraction.cores import Cores
 from framesift.stages.extraction.decoder import Decoder
 from framesift.stages.extraction.messages import Order
 from framesift.storage import locate
@@ -37,7 +39,7 @@ def calls_per_second(work):
 def matrix_gflops():
     size, dtype = (8192, torch.float16) if DEVICE.type == "cuda" else (2048, torch.float32)
     matrix = torch.randn(size, size, device=DEVICE, dtype=dtype)
-    with fast_linear_layers(DEVICE):
+    with prefer_onednn(DEVICE):
         return 2e-9 * size**3 * calls_per_second(lambda: torch.nn.functional.linear(matrix, matrix))
 
 
@@ -52,9 +54,14 @@ class BareEncoder:
         self._clips = coarse.repeat_interleave(16, dim=2).repeat_interleave(16, dim=3)
         self._batch = self._network.prepare(self._clips)[torch.arange(self._network.batch_size()) % 2]
 
-    @torch.inference_mode()
     def inputs_per_second(self):
-        return len(self._batch) * calls_per_second(lambda: self._network.encode(self._batch))
+        encode = partial(self._network.encode, self._batch)
+        if DEVICE.type == "cuda":
+            return len(self._batch) * calls_per_second(encode)
+        torch.set_num_threads(1)  # a batch for each core, which is faster than sharing one
+        cores = Cores(CORES)
+        rates = [cores.submit(partial(calls_per_second, encode)) for _ in range(CORES)]
+        return len(self._batch) * sum(rate.result() for rate in rates)
 
     @torch.inference_mode()
     def cosine_to_float32(self):

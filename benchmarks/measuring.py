@@ -57,8 +57,8 @@ class Cost:
     stdout: str
 
 
-def command(*arguments, env=None):
-    """Run the framesift command."""
+def command(*arguments, env=None, every=1):
+    """Run the framesift command, and read its memory `every` few seconds. Each reading stalls it a little."""
     started, peak = time.perf_counter(), 0
     process = psutil.Popen(
         [sys.executable, "-m", "framesift", *map(str, arguments)],
@@ -68,7 +68,7 @@ def command(*arguments, env=None):
     )
     while True:
         with suppress(subprocess.TimeoutExpired):
-            stdout, _ = process.communicate(timeout=1)
+            stdout, _ = process.communicate(timeout=every)
             break
         with suppress(psutil.Error):
             peak = max(peak, sum(each.memory_full_info().pss for each in [process, *process.children(recursive=True)]))

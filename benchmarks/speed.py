@@ -82,7 +82,8 @@ def extraction(folder, weights, bare, recipe, size):
     snippets = -(-snippets // 8) * 8 if "clip" in encoders else snippets  # whole batches, so that commits come evenly
     video = film(folder / "footage/video.mp4", snippets * SNIPPET_FRAMES, SIZES[size])
     flags = [f"--encoder={name}" for name in encoders] + [f"--set={key}={value}" for key, value in settings.items()]
-    cost = command("extract", copies(video, (REPEATS + 2) * VIDEOS_PER_WINDOW), "--out", folder / "out", *flags)
+    footage = copies(video, (REPEATS + 2) * VIDEOS_PER_WINDOW)
+    cost = command("extract", footage, "--out", folder / "out", *flags, every=3 * WINDOW_SECONDS)
     rate, encoding = snippets * steady_videos_per_second(folder / "out"), (before + encoder_rate()) / 2
 
     short = math.ceil(min(snippets, 2 * rate))

@@ -1,3 +1,5 @@
+from concurrent.futures import Future
+
 import numpy as np
 import open_clip
 import pytest
@@ -11,7 +13,7 @@ from framesift.encoders.clip.network import TextTower
 from framesift.encoders.recipe import FeatureRecipe
 from framesift.encoders.spec import SnippetSpec
 from framesift.errors import FramesiftError, UsageError
-from framesift.stages.extraction.batching import Batcher
+from framesift.stages.extraction.batching import Batcher, FromGpu
 from tests.support import footage
 from tests.support.tables import cosines
 
@@ -116,6 +118,11 @@ def test_wrong_weights_never_become_random_ones(tmp_path, seeded_timesformer, se
         network("clip", ClipSpec(weights=seeded_i3d))
 
 
+def at_once(model, inputs):
+    (future := Future()).set_result(model.encode(inputs))
+    return future
+
+
 def run_batches(batcher, clips):
     batches = [batch for owner, clip in enumerate(clips) for batch in batcher.add(owner, clip)] + list(batcher.drain())
     shares = [share for batch in batches for share in batch.split()]
@@ -130,7 +137,7 @@ def test_batches_span_videos_and_halve_when_the_device_is_full(frames, seeded_ti
         torch.from_numpy(np.stack([frames[first : first + 8] for first in firsts]))
         for firsts in ([0, 1, 2], [3], [4, 5, 6, 7])
     ]
-    _, alone = run_batches(Batcher(model, 1), clips)
+    _, alone = run_batches(Batcher(model, 1, at_once), clips)
     forward, room = model.forward, 3
 
     def cramped(batch):
@@ -139,12 +146,12 @@ def test_batches_span_videos_and_halve_when_the_device_is_full(frames, seeded_ti
         return forward(batch)
 
     monkeypatch.setattr(model, "forward", cramped)
-    batches, together = run_batches(Batcher(model, 8), clips)
+    batches, together = run_batches(Batcher(model, 8, at_once), clips)
     assert [batch.shares for batch in batches] == [[(0, 2)], [(0, 1), (1, 1)], [(2, 2)], [(2, 2)]]
     np.testing.assert_allclose(np.concatenate(together), np.concatenate(alone), atol=1e-4)
     room = 0
     with pytest.raises(FramesiftError, match="no room for even one input"):
-        run_batches(Batcher(model, 8), clips)
+        run_batches(Batcher(model, 8, at_once), clips)
 
 
 @pytest.mark.parametrize("encoder", ["clip", "i3d", "timesformer"])
@@ -155,5 +162,6 @@ def test_half_precision_on_a_gpu_equals_float32_on_a_cpu(gpu, frames, seeded_i3d
         "timesformer": TimesformerSpec(weights=seeded_timesformer),
     }[encoder]
     clip = frames[None, : len(spec.picks(16))]
-    _, (fast,) = run_batches(Batcher(network(encoder, spec, gpu), None), [torch.from_numpy(clip).pin_memory()])
+    batcher = Batcher(network(encoder, spec, gpu), None, lambda model, inputs: FromGpu(model.encode(inputs)))
+    _, (fast,) = run_batches(batcher, [torch.from_numpy(clip).pin_memory()])
     assert cosines(fast, encode(network(encoder, spec), clip)["embedding"]).min() > 0.999

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from torchvision.transforms import InterpolationMode
 from torchvision.transforms.v2.functional import resize
 
-from framesift.encoders.onednn import fast_linear_layers
+from framesift.encoders.onednn import prefer_onednn
 
 
 @dataclass(frozen=True)
@@ -55,8 +55,9 @@ class Network(nn.Module):
         share = torch.cuda.get_device_properties(self.scale.device).total_memory // 4  # three encoders may share it
         return min(256, 1 << max(1, (share >> 20) // self.gpu_megabytes_per_input).bit_length() - 1)
 
+    @torch.inference_mode()
     def encode(self, batch: Tensor) -> dict[str, Tensor]:
-        with fast_linear_layers(batch.device):
+        with prefer_onednn(batch.device):
             return {name: values.float() for name, values in self(batch).items()}
 
     def prepare(self, clips: Tensor) -> Tensor:

@@ -14,7 +14,7 @@ from torch import Tensor
 
 from framesift.arrays import Floats
 from framesift.console import Progress, note
-from framesift.encoders.onednn import fast_linear_layers
+from framesift.encoders.onednn import prefer_onednn
 from framesift.errors import FramesiftError, StorageError
 from framesift.hashing import digest
 from framesift.store.models import ModelCard, StoredModel
@@ -63,7 +63,7 @@ def fit(
     device: torch.device,
 ) -> None:
     """Train `build()`, whose `loss` takes what `batch_of` makes of some of the `count` samples, and save it."""
-    with _repeatable(device), fast_linear_layers(device):
+    with _repeatable(device), prefer_onednn(device):
         torch.manual_seed(settings.seed)
         model = build().to(device).train()
         optimizer = torch.optim.Adam(model.parameters(), settings.learning_rate, fused=True)

@@ -14,7 +14,7 @@ from transformers.initialization import no_init_weights
 from framesift.arrays import Floats
 from framesift.encoders.clip import ClipSpec
 from framesift.encoders.network import Geometry, Network
-from framesift.encoders.onednn import fast_linear_layers
+from framesift.encoders.onednn import prefer_onednn
 
 
 def stock_model(spec: ClipSpec, weights: Path) -> Any:
@@ -99,7 +99,7 @@ class TextTower:
         """A unit vector for each."""
         tokens = self._tokenize(list(sentences)).to(self._device)
         shortest_first = tokens.count_nonzero(dim=1).argsort(stable=True)
-        with fast_linear_layers(self._device):
+        with prefer_onednn(self._device):
             vectors = torch.cat([self._encode(tokens[batch]) for batch in shortest_first.split(128)])
         return nn.functional.normalize(vectors, dim=-1)[shortest_first.argsort()].cpu().numpy()
 

@@ -14,7 +14,7 @@ _BATCH_NORM_EPS = 1e-3  # TensorFlow's, not torch's
 
 
 class I3DNetwork(Network):
-    cpu_batch = 2  # torch leaves oneDNN for a slower path at 1
+    cpu_batch = 1
     gpu_megabytes_per_input = 128
 
     def __init__(self, crops: int, weights: Path) -> None:

@@ -1,9 +1,9 @@
 """Filling a network's batches from whichever videos have frames ready."""
 
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import Generic, TypeVar
+from typing import Generic, Protocol, TypeVar
 
 import torch
 from torch import Tensor
@@ -15,28 +15,45 @@ from framesift.errors import FramesiftError
 Owner = TypeVar("Owner")
 
 
+class Pending(Protocol):
+    """A network's outputs on their way from the device."""
+
+    def done(self) -> bool: ...
+
+    def result(self) -> dict[str, Tensor]: ...
+
+
+class FromGpu:
+    def __init__(self, outputs: dict[str, Tensor]) -> None:
+        self._outputs = {name: values.to("cpu", non_blocking=True) for name, values in outputs.items()}
+        self._arrival = torch.cuda.Event()
+        self._arrival.record()
+
+    def done(self) -> bool:
+        return self._arrival.query()
+
+    def result(self) -> dict[str, Tensor]:
+        self._arrival.synchronize()
+        return self._outputs
+
+
 @dataclass
 class Batch(Generic[Owner]):
-    """Outputs on their way from the device, and whose they are."""
-
-    outputs: dict[str, Tensor]
+    outputs: Pending
     shares: list[tuple[Owner, int]]
-    arrival: torch.cuda.Event | None
 
     def split(self) -> Iterator[tuple[Owner, dict[str, Floats]]]:
-        if self.arrival:
-            self.arrival.synchronize()
-        first = 0
+        outputs, first = self.outputs.result(), 0
         for owner, count in self.shares:
-            yield owner, {name: values[first : first + count].numpy().copy() for name, values in self.outputs.items()}
+            yield owner, {name: values[first : first + count].numpy().copy() for name, values in outputs.items()}
             first += count
 
 
 class Batcher(Generic[Owner]):
-    """Inputs go through in the order in which they came. Nothing here waits for the device."""
+    """Inputs go through in the order in which they came. `start` sets the network going on a batch."""
 
-    def __init__(self, network: Network, batch_size: int | None) -> None:
-        self._network = network
+    def __init__(self, network: Network, batch_size: int | None, start: Callable[[Network, Tensor], Pending]) -> None:
+        self._network, self._start = network, start
         self._size = batch_size or network.batch_size()
         self._waiting: deque[tuple[Owner, Tensor]] = deque()
         self._count = 0
@@ -62,7 +79,7 @@ class Batcher(Generic[Owner]):
             room -= len(taken[-1][1])
         size = self._size - room
         try:
-            outputs = self._network.encode(torch.cat([inputs for _, inputs in taken]))
+            outputs = self._start(self._network, torch.cat([inputs for _, inputs in taken]))
         except torch.OutOfMemoryError:
             if size == 1:
                 raise FramesiftError(
@@ -72,8 +89,4 @@ class Batcher(Generic[Owner]):
             self._waiting.extendleft(reversed(taken))
             return
         self._count -= size
-        arrival = torch.cuda.Event() if outputs["embedding"].is_cuda else None
-        outputs = {name: values.to("cpu", non_blocking=True) for name, values in outputs.items()}
-        if arrival:
-            arrival.record()
-        yield Batch(outputs, [(owner, len(inputs)) for owner, inputs in taken], arrival)
+        yield Batch(outputs, [(owner, len(inputs)) for owner, inputs in taken])

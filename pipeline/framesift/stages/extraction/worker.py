@@ -19,12 +19,13 @@ import numpy as np
 import torch
 
 from framesift.arrays import Floats
-from framesift.encoders.network import describe
+from framesift.encoders.network import Network, describe
 from framesift.encoders.recipe import FeatureRecipe
 from framesift.errors import FramesiftError
 from framesift.job import Job
 from framesift.stages.cluster import Shape
-from framesift.stages.extraction.batching import Batch, Batcher
+from framesift.stages.extraction.batching import Batch, Batcher, FromGpu, Pending
+from framesift.stages.extraction.cores import Cores
 from framesift.stages.extraction.decoder import Decoder
 from framesift.stages.extraction.messages import Clips, Ending, Failure, Order, Reading
 from framesift.stages.extraction.tasks import BundleOutcome, Task
@@ -62,16 +63,18 @@ class Extractor:
         self._device = torch.device("cuda" if shape.gpus else "cpu")
         if shape.gpus and not torch.cuda.is_available():
             raise FramesiftError("torch cannot use this node's GPU; check its driver, or pass --set resources.gpus=0")
-        torch.set_num_threads(1 if shape.gpus else shape.cpus)
+        torch.set_num_threads(1)
+        self._cores = None if shape.gpus else Cores(shape.cpus)
         self._decoders = [Decoder(job.decode_timeout_seconds, bool(shape.gpus)) for _ in range(shape.decoders)]
         self._batchers = {
-            name: Batcher[_Piece](recipe.network(self._device), recipe.spec.batch_size)
+            name: Batcher[_Piece](recipe.network(self._device), recipe.spec.batch_size, partial(self._start, name))
             for name, recipe in recipes.items()
         }
         self._to_decode: queue.Queue[_Running] = queue.Queue()
         self._to_device: queue.Queue[tuple[_Piece, torch.Tensor]] = queue.Queue(shape.decoders + 1)
-        self._to_write: queue.Queue[Callable[[], None]] = queue.Queue(8)
+        self._to_write: queue.Queue[Callable[[], None]] = queue.Queue(8 if shape.gpus else 8 * shape.cpus)
         self._committers, self._commits = ThreadPoolExecutor(_COMMITS_AT_ONCE), deque[Future[None]]()
+        self._awaited: Pending | None = None  # what the writer last waited for
         self._fatal: Future[Ending] = Future()
         self._seconds, self._lock = defaultdict[str, float](float), threading.Lock()
         for loop in [*(partial(self._decode, decoder) for decoder in self._decoders), self._infer, self._write]:
@@ -123,13 +126,24 @@ class Extractor:
             else:
                 self._pass_on(piece.clips.name, self._batchers[piece.clips.name].add(piece, pixels))
 
+    def _start(self, name: str, network: Network, inputs: torch.Tensor) -> Pending:
+        if not (cores := self._cores):
+            return FromGpu(network.encode(inputs))
+
+        def encode() -> dict[str, torch.Tensor]:
+            with self._timed(name, share=1 / cores.count):
+                return network.encode(inputs)
+
+        return cores.submit(encode)
+
     def _pass_on(self, name: str, batches: Iterator[Batch[_Piece]]) -> None:
+        device_stage = "idle" if self._cores else name  # cores keep their own time
         while True:
-            with self._timed(name):
+            with self._timed(device_stage):
                 batch = next(batches, None)
             if batch is None:
                 return
-            with self._timed(name if batch.arrival and not batch.arrival.query() else "waiting for storage"):
+            with self._timed("waiting for storage" if self._awaited is None or self._awaited.done() else device_stage):
                 self._to_write.put(partial(self._collect, batch))
 
     def _write(self) -> None:
@@ -137,6 +151,7 @@ class Extractor:
             self._to_write.get()()
 
     def _collect(self, batch: Batch[_Piece]) -> None:
+        self._awaited = batch.outputs
         for piece, vectors in batch.split():
             piece.vectors.append(vectors)
             running, clips = piece.running, piece.clips
@@ -181,10 +196,10 @@ class Extractor:
                     self._fatal.set_exception(error)
 
     @contextmanager
-    def _timed(self, stage: str) -> Iterator[None]:
+    def _timed(self, stage: str, share: float = 1) -> Iterator[None]:
         started = time.perf_counter()
         try:
             yield
         finally:
             with self._lock:
-                self._seconds[stage] += time.perf_counter() - started
+                self._seconds[stage] += share * (time.perf_counter() - started)

@@ -29,14 +29,18 @@ def test_a_zip_in_a_bucket_gives_scores_and_metrics_in_the_bucket(data, s3, buck
 
     s3.get(f"{bucket}/out", str(out := tmp_path / "out"), recursive=True)
     counts = duckdb.sql(
-        f"select video, count(*), count(distinct frame), max(frame) + 1 from '{out}/scores/trace/*' group by 1"
+        f"select video, count(*), count(distinct frame), max(frame) + 1 from '{out}/scores/trace/*.parquet' group by 1"
     )
     frames = {f"ucf.zip/{video.name}": len(footage.decoded(video)) for video in videos}
     assert {video: set(numbers) for video, *numbers in counts.fetchall()} == {
         video: {count} for video, count in frames.items()
     }
     for table in ("videos", "features/clip", "scores/trace", "events/trace"):
-        assert len(duckdb.sql(f"from '{out}/{table}/*'").fetchall()) == len(tables.read(f"{bucket}/out/{table}")) > 0
+        assert (
+            len(duckdb.sql(f"from '{out}/{table}/*.parquet'").fetchall())
+            == len(tables.read(f"{bucket}/out/{table}"))
+            > 0
+        )
     assert not [path for path in out.rglob("*") if path.is_file() and b"testsecret" in path.read_bytes()]
 
     labels, scores = [], []
@@ -47,14 +51,16 @@ def test_a_zip_in_a_bucket_gives_scores_and_metrics_in_the_bucket(data, s3, buck
     metrics = json.loads((out / "metrics/trace.json").read_text())
     assert (metrics["videos"], metrics["auc"]) == (4, pytest.approx(roc_auc_score(labels, scores)))
 
-    peaks = dict(duckdb.sql(f"select video, max(score) from '{out}/scores/trace/*' group by 1").fetchall())
+    peaks = dict(duckdb.sql(f"select video, max(score) from '{out}/scores/trace/*.parquet' group by 1").fetchall())
     calm = max(peak for video, peak in peaks.items() if "Normal" in video)
     assert calm < min(0.5, *(peak for video, peak in peaks.items() if "Normal" not in video))
 
 
 def test_fights_stand_out_with_no_training(data, tmp_path, ray):
     framesift.run(data / "fights", tmp_path, report={"pictures": 0, "clips": 0})
-    peaks = duckdb.sql(f"select video like '%/fight/%', max(score) from '{tmp_path}/scores/trace/*' group by video")
+    peaks = duckdb.sql(
+        f"select video like '%/fight/%', max(score) from '{tmp_path}/scores/trace/*.parquet' group by video"
+    )
     is_fight, peak = map(np.array, zip(*peaks.fetchall(), strict=True))
     assert roc_auc_score(is_fight, peak) >= 0.85
     assert (peak[~is_fight] >= 0.5).mean() <= 0.2

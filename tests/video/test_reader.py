@@ -46,7 +46,7 @@ SOUND = {
     "vp9.webm": {"codec": "libvpx-vp9", "options": {"cpu-used": "8"}},
     "mjpeg.avi": {"codec": "mjpeg", "pix_fmt": "yuvj420p"},
     "mpeg4_bframes.avi": {"codec": "mpeg4", "options": {"bf": "2"}},
-    "program.mpg": {"codec": "mpeg2video"},
+    "program.mpg": {"codec": "mpeg2video", "format": "dvd"},
     "windows.wmv": {"codec": "wmv2"},
     "interlaced.ts": {"options": H264 | {"flags": "+ildct+ilme"}},
     "odd_size.mp4": {"size": (161, 121), "pix_fmt": "yuv444p"},
@@ -63,6 +63,13 @@ def test_sound_files_give_the_right_frames_colour_and_times(tmp_path, name):
     assert pictures[7][-5, 5].tolist() == pytest.approx(COLOUR, abs=5)
     assert seconds == pytest.approx((ticks - ticks[0]) / 25, abs=1e-3)
     assert (video.damage, video.size) == (None, SOUND[name].get("size", (160, 120)))
+
+
+def test_times_rise_and_stay_within_a_frame_where_many_frames_share_a_packets_timestamp(tmp_path):
+    _, pictures, seconds = read(write(tmp_path / "packed.mpg", codec="mpeg2video"))
+    assert [number_on(picture) for picture in pictures] == list(range(100))
+    assert np.diff(seconds).min() > 0
+    assert seconds == pytest.approx(np.arange(100) / 25, abs=0.041)
 
 
 @pytest.mark.parametrize(("quarters", "mirrored"), [(1, False), (2, False), (3, False), (0, True)])

@@ -20,7 +20,7 @@ def prefer_onednn(device: torch.device) -> AbstractContextManager[Any]:
 
 class _OneDnn(TorchFunctionMode):
     def __torch_function__(self, func: Callable[..., Any], types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        return _REPLACEMENTS.get(func, func)(*args, **kwargs or {})
+        return (_REPLACEMENTS.get(func) or func)(*args, **kwargs or {})
 
 
 def _linear(rows: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:

@@ -30,7 +30,7 @@ class FromGpu:
         self._arrival.record()
 
     def done(self) -> bool:
-        return self._arrival.query()
+        return bool(self._arrival.query())
 
     def result(self) -> dict[str, Tensor]:
         self._arrival.synchronize()

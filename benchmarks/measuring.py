@@ -58,7 +58,7 @@ class Cost:
 
 
 def command(*arguments, env=None, every=1):
-    """Run the framesift command, and read its memory `every` few seconds. Each reading stalls it a little."""
+    """Run the framesift command, and read its memory `every` few seconds, or never. Each reading stalls it a little."""
     started, peak = time.perf_counter(), 0
     process = psutil.Popen(
         [sys.executable, "-m", "framesift", *map(str, arguments)],

@@ -9,6 +9,7 @@ import math
 import shutil
 import statistics
 import tempfile
+from functools import partial
 from pathlib import Path
 
 import torch
@@ -96,18 +97,19 @@ def extraction(folder, weights, bare, recipe, size):
 
 def start_up(folder):
     video, runs = film(folder / "video.mp4", 8 * FPS), range(REPEATS)
+    timed = partial(command, every=None)
     print_headings("Command", "seconds")
     for name, costs in {
-        "--help": (command("--help") for _ in runs),
+        "--help": (timed("--help") for _ in runs),
         "An 8-second video to scores, the bank not yet embedded": (
-            command("run", video, "--out", folder / f"cold{n}", env={"FRAMESIFT_CACHE": str(folder / f"cache{n}")})
+            timed("run", video, "--out", folder / f"cold{n}", env={"FRAMESIFT_CACHE": str(folder / f"cache{n}")})
             for n in runs
         ),
         "The same, later": (
-            command("run", video, "--out", folder / f"warm{n}", env={"FRAMESIFT_CACHE": str(folder / "cache0")})
+            timed("run", video, "--out", folder / f"warm{n}", env={"FRAMESIFT_CACHE": str(folder / "cache0")})
             for n in runs
         ),
-        "A rerun with nothing to do": (command("run", video, "--out", folder / "warm0") for _ in runs),
+        "A rerun with nothing to do": (timed("run", video, "--out", folder / "warm0") for _ in runs),
     }.items():
         print_row(name, statistics.median(cost.seconds for cost in costs))
 

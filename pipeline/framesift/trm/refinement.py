@@ -34,7 +34,8 @@ class Refinement(nn.Module):
         )
         length = tokens.shape[1]
         step = max(1, _ATTENTION_ELEMENTS // (length * self.settings.heads))
-        refined, token_attention = torch.empty_like(tokens), None
+        # Only gradients need a token again once it is refined, and a long video's take hundreds of megabytes.
+        refined, token_attention = torch.empty_like(tokens) if torch.is_grad_enabled() else tokens, None
         bias = self._bias_by_offset(length)
         for first in range(0, length, step):
             rows = slice(first, min(first + step, length))

@@ -54,12 +54,13 @@ def median_seconds(work):
 class Cost:
     seconds: float
     gigabytes: float  # the peak over all its processes, Ray's too, with shared pages counted once
+    largest_gigabytes: float  # the peak of any one process
     stdout: str
 
 
 def command(*arguments, env=None, every=1):
     """Run the framesift command, and read its memory `every` few seconds, or never. Each reading stalls it a little."""
-    started, peak = time.perf_counter(), 0
+    started, peak, largest = time.perf_counter(), 0, 0
     process = psutil.Popen(
         [sys.executable, "-m", "framesift", *map(str, arguments)],
         stdout=subprocess.PIPE,
@@ -71,10 +72,11 @@ def command(*arguments, env=None, every=1):
             stdout, _ = process.communicate(timeout=every)
             break
         with suppress(psutil.Error):
-            peak = max(peak, sum(each.memory_full_info().pss for each in [process, *process.children(recursive=True)]))
+            sizes = [each.memory_full_info().pss for each in [process, *process.children(recursive=True)]]
+            peak, largest = max(peak, sum(sizes)), max(largest, *sizes)
     if process.returncode:
         raise SystemExit(f"framesift {arguments[0]} ended with status {process.returncode}")
-    return Cost(time.perf_counter() - started, peak / 1e9, stdout)
+    return Cost(time.perf_counter() - started, peak / 1e9, largest / 1e9, stdout)
 
 
 def film(path, frames, size=(320, 240)):

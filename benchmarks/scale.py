@@ -145,7 +145,8 @@ def trm(folder):
         add_features(store, "i3d", {"encoder": "i3d"}, video, embedding=random.random((length, 1024), np.float32))
     (folder / "labels.csv").write_text("a,0\nb,1")
     framesift.train_trm(store.root.uri, model=folder / "model", train_split=folder / "labels.csv", trm={"epochs": 1})
-    yield "TRM/ESM scoring of 61,000 snippets", spent(command("score", store.root, "--model", folder / "model"))
+    cost = command("score", store.root, "--model", folder / "model")
+    yield "TRM/ESM scoring of 61,000 snippets", f"{spent(cost)}; {cost.largest_gigabytes:.2f} GB in the worker"
 
 
 def _million_traces(folder):

@@ -121,12 +121,18 @@ def test_labels(file, text):
     [
         ("a.mp4", "line 1: the name 'a.mp4' does not say"),
         ("video,label\na,", "line 2: the label '' is unclear"),
+        *((f"video;label\na;{label}", "is unclear") for label in ("NaN", "0,5", "-1", "#N/A", "null", "no helmet")),
         ("a 0\na 1", "both"),
     ],
 )
 def test_unclear_labels_are_refused(file, text, message):
     with pytest.raises(UsageError, match=message):
         read_labels(file(text))
+
+
+@pytest.mark.parametrize(("no", "yes"), [("0.00E+00", "1.00E+00"), ("0,0", "1,0"), ("no fight", "noise"), ("00", "7")])
+def test_labels_are_read_by_their_value(file, no, yes):
+    assert read_labels(file(f"video;label\na;{no}\nb;{yes}")) == {"a": False, "b": True}
 
 
 def test_frame_counts(file):

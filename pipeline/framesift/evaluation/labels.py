@@ -9,8 +9,11 @@ from framesift.storage import Location
 from framesift.user_files import read_lines, read_table
 
 _LABEL_HEADING = r"label|class|category|target|(is )?(anomalous|anomaly|abnormal)"
-_NORMAL = re.compile(r"0(\.0*)?|no|n|false|negative|none|a|normal.*|non ?-?(anomal|violen).*", re.IGNORECASE)
-_UNCLEAR = re.compile(r"\W*|-\d+|\d*\.\d*[1-9]\d*|n/?a|unknown|unsure|maybe|tbd|todo", re.IGNORECASE)
+_NORMAL = re.compile(
+    r"no?|false|negative|none|a|normal.*|no[nt]?[ _-]*(anomal|abnormal|violen|fight|incident|event).*", re.IGNORECASE
+)
+# "no helmet" is a kind of anomaly, and "no fire" is not.
+_UNCLEAR = re.compile(r"\W*|#.*|n/?a|null|no[nt]?[ _-].*|unknown|unsure|maybe|tbd|todo", re.IGNORECASE)
 
 
 def _entries(file: Location, second_heading: str) -> list[tuple[str, str, str | None]]:
@@ -36,14 +39,24 @@ def label_in_name(name: str, origin: str) -> bool:
     return bool(classes)
 
 
+def _is_anomaly(label: str, origin: str) -> bool:
+    try:
+        number = float(label.replace(",", "."))
+    except ValueError:
+        if (normal := _NORMAL.fullmatch(label)) or not _UNCLEAR.fullmatch(label):
+            return not normal
+    else:
+        if number >= 0 and number.is_integer():
+            return number > 0
+    raise UsageError(f"{origin}: the label '{label}' is unclear; use 0 or normal, and 1 or a kind of anomaly")
+
+
 def read_labels(file: Location) -> dict[str, bool]:
     """Whether each video is anomalous. Any label that is not a word for normal names a kind of anomaly."""
     labels: dict[str, bool] = {}
     for origin, name, label in _entries(file, _LABEL_HEADING):
-        if label is not None and _UNCLEAR.fullmatch(label):
-            raise UsageError(f"{origin}: the label '{label}' is unclear; use 0 or normal, and 1 or a kind of anomaly")
         is_frame_count = label is not None and label.isdigit() and int(label) > 1 and classes_in_name(name) is not None
-        anomalous = label_in_name(name, origin) if label is None or is_frame_count else not _NORMAL.fullmatch(label)
+        anomalous = label_in_name(name, origin) if label is None or is_frame_count else _is_anomaly(label, origin)
         if labels.setdefault(name, anomalous) != anomalous:
             raise UsageError(f"{origin}: '{name}' is labelled both normal and anomalous")
     return labels

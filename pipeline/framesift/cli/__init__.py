@@ -1,5 +1,6 @@
 """The command line: parse, call, print."""
 
+import io
 import json
 import signal
 import sys
@@ -232,6 +233,8 @@ def sample(folder: str) -> None:
 
 def main() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # a scheduler's stop cleans up as Ctrl-C does
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a name that the terminal cannot spell is no failure
     try:
         app(prog_name="framesift")
     except FramesiftError as error:

@@ -46,7 +46,7 @@ function showEvents() {
     (!kind || event.kind === kind) && videos[event.video].name.startsWith(folder) && event.peak_score >= Number(score) &&
     (!from || event.date >= from) && (!to || event.date?.slice(0, 10) <= to));
   byId("event-count").textContent = data.events.length
-    ? `${chosen.length.toLocaleString()} of ${data.events.length.toLocaleString()} events, highest score first.`
+    ? `Highest score first: ${chosen.length.toLocaleString()} of ${data.events.length.toLocaleString()}.`
     : `No score reached the threshold of ${data.threshold}. Videos lists the footage by its peak.`;
   paged(byId("event-list"), byId("more-events"), chosen, 24, (event) =>
     card(event, html("p", {}, videoLink(videos[event.video])), event.date && html("p", { class: "quiet" }, `${event.date} UTC`)));

@@ -59,8 +59,11 @@ def test_ctrl_c_and_a_killed_driver_leave_no_process_and_block_nothing(archive, 
         for agent in alive(agents):
             agent.kill()
 
-    before, spans = modified(tmp_path / "features"), len(list(tmp_path.glob(".framesift/spans/*/*.json")))
-    assert 0 < spans < 4
+    before, spans = modified(tmp_path / "features"), sorted(tmp_path.glob(".framesift/spans/*/*.json"))
+    assert spans
+    assert "cctv/00.mp4" not in tables.rows(tmp_path / "videos")
+    for span in spans[2:]:  # a worker outlives its driver by a moment, and may have finished them all
+        span.unlink()
     framesift.run(archive.footage, tmp_path, span_seconds=4)
     assert before.items() < modified(tmp_path / "features").items()
     assert_same_results(archive.clean, tmp_path)

@@ -37,11 +37,12 @@ def zero_shot(data, out):
         scores = np.array(list(peaks(out / "fights", name).values()))
         return scores, np.array([roc_auc_score(is_fight[draw], scores[draw]) for draw in draws])
 
+    _, default = measure("default")
     print_headings("Fights", "clip AUC [95%]", "less the default's [95%]", "fights flagged", "normal flagged")
     for name in dict.fromkeys(job.name for file in files for job in Job.load(file).expand()):
         scores, resampled = measure(name)
         low, high = np.quantile(resampled, [0.025, 0.975])
-        difference = "{:+.3f} to {:+.3f}".format(*np.quantile(resampled - measure("default")[1], [0.025, 0.975]))
+        difference = "{:+.3f} to {:+.3f}".format(*np.quantile(resampled - default, [0.025, 0.975]))
         flagged = (f"{(scores[kind] >= 0.5).sum()} of {kind.sum()}" for kind in (is_fight, ~is_fight))
         print_row(name, f"{roc_auc_score(is_fight, scores):.3f} [{low:.3f}, {high:.3f}]", difference, *flagged)
 

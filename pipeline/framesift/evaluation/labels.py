@@ -40,11 +40,13 @@ def label_in_name(name: str, origin: str) -> bool:
 
 
 def _is_anomaly(label: str, origin: str) -> bool:
+    if _NORMAL.fullmatch(label):
+        return False
     try:
         number = float(label.replace(",", "."))
     except ValueError:
-        if (normal := _NORMAL.fullmatch(label)) or not _UNCLEAR.fullmatch(label):
-            return not normal
+        if not _UNCLEAR.fullmatch(label):
+            return True
     else:
         if number >= 0 and number.is_integer():
             return number > 0

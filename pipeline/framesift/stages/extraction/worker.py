@@ -72,6 +72,7 @@ class Extractor:
         }
         self._to_decode: queue.Queue[_Running] = queue.Queue()
         self._to_device: queue.Queue[tuple[_Piece, torch.Tensor]] = queue.Queue(shape.decoders + 1)
+        # Every busy core has a batch waiting here, among the endings of short videos.
         self._to_write: queue.Queue[Callable[[], None]] = queue.Queue(8 if shape.gpus else 8 * shape.cpus)
         self._committers, self._commits = ThreadPoolExecutor(_COMMITS_AT_ONCE), deque[Future[None]]()
         self._awaited: Pending | None = None  # what the writer last waited for

@@ -16,6 +16,9 @@ import pytest
 from huggingface_hub import constants
 
 import framesift
+from framesift.job import Resources
+from framesift.stages.cluster import Cluster
+from framesift.stages.pool import run_on_pool
 from tests.support import footage, processes
 from tests.support.processes import descendants, wait_for
 from tests.support.tables import assert_same_results
@@ -53,6 +56,17 @@ def test_embedded_ray_listens_on_loopback_and_contacts_nothing_else(tmp_path, un
     )
     assert {"bind", "connect"} <= {call for call, _, _ in calls}
     assert [call for call in calls if not ipaddress.ip_address(call[2].removeprefix("::ffff:")).is_loopback] == []
+
+
+def test_a_job_leaves_the_environment_alone_while_ray_runs(ray, monkeypatch):
+    """Ray's native threads read it with no lock, so a change can end the program with a segfault."""
+    changed = []
+    with monkeypatch.context() as patch:
+        for change in ("putenv", "unsetenv"):
+            patch.setattr(os, change, lambda name, *value: changed.append(name))
+        with Cluster(None, Resources()) as cluster:
+            assert [total for _, total in run_on_pool(cluster, cluster.shape(), lambda: sum, [[1, 2]], [])] == [3]
+    assert changed == []
 
 
 def free_port():

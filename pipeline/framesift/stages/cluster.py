@@ -20,10 +20,6 @@ from framesift.storage import cache_folder, locate
 
 _CPUS_PER_CPU_WORKER = 8  # one model gains little from more threads
 _OBJECT_STORE_BYTES = 256 << 20  # only status rows pass through it, and /dev/shm may be small
-_RAY_ENVIRONMENT = {
-    "RAY_USAGE_STATS_ENABLED": "0",
-    "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",  # or `uv run` copies the working folder and builds a second venv
-}
 
 
 @dataclass(frozen=True)
@@ -60,7 +56,6 @@ class Cluster:
     @property
     def ray(self) -> Any:
         if self._ray is None:
-            self._cleanup.enter_context(mock.patch.dict(os.environ, _RAY_ENVIRONMENT))
             import ray
             import ray.data
 
@@ -144,7 +139,7 @@ def unseen(files: Sequence[str]) -> str | None:
 @contextmanager
 def embedded_ray() -> Iterator[None]:
     """A Ray that listens on loopback only and contacts nothing else."""
-    with mock.patch.dict(os.environ, _RAY_ENVIRONMENT | {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}):
+    with _variable("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0"):
         from ray._private import node, ray_constants
 
         # Without the variable, and the constant read from it at import, 127.0.0.1 is rewritten to the LAN address.
@@ -175,12 +170,35 @@ def _joined_ray(address: str) -> Iterator[None]:
 @contextmanager
 def _session(address: str, **options: Any) -> Iterator[None]:
     import ray
+    from ray._private import ray_constants
 
+    # Under `uv run`, Ray would copy the working folder and build a second venv.
+    with (
+        _variable("RAY_USAGE_STATS_ENABLED", "0"),
+        mock.patch.object(ray_constants, "RAY_ENABLE_UV_RUN_RUNTIME_ENV", False),
+    ):
+        try:
+            ray.init(address, log_to_driver=False, configure_logging=False, **options)
+            yield
+        finally:
+            ray.shutdown()
+
+
+@contextmanager
+def _variable(name: str, value: str) -> Iterator[None]:
+    """Set an environment variable, and undo it and Ray's own afterwards.
+
+    Use it only around a whole session: Ray's native threads read the environment with no lock, and segfault if it
+    shrinks or grows under them. mock.patch.dict is worse, since it empties the environment for every thread.
+    """
+    before = os.environ.copy()
+    os.environ[name] = value
     try:
-        ray.init(address, log_to_driver=False, configure_logging=False, **options)
         yield
     finally:
-        ray.shutdown()
+        for added in os.environ.keys() - before.keys():
+            del os.environ[added]
+        os.environ.update(before)
 
 
 @contextmanager

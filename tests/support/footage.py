@@ -7,7 +7,8 @@ import numpy as np
 
 COLOUR = (200, 40, 60)
 BITS = 10
-H264 = {"crf": "16", "preset": "veryfast", "x264-params": "keyint=25:scenecut=0:bframes=3:b-adapt=0"}
+# With AVX-512, x264's macroblock tree reads uninitialised memory, so the same pictures would give different files.
+H264 = {"crf": "16", "preset": "veryfast", "mbtree": "0", "x264-params": "keyint=25:scenecut=0:bframes=3:b-adapt=0"}
 OPEN_GOP = H264 | {"x264-params": "keyint=24:scenecut=0:bframes=3:b-adapt=0:open-gop=1"}
 H265 = {"x265-params": "log-level=none:keyint=25:crf=16:pools=none", "preset": "ultrafast"}
 

@@ -24,8 +24,10 @@ def test_position_encoding():
 
 
 @pytest.mark.parametrize("chunk", [1 << 23, 100, 1])
-def test_attention_equals_the_equations_in_any_chunks(monkeypatch, chunk):
+@pytest.mark.parametrize("gradients", [True, False])
+def test_attention_equals_the_equations_in_any_chunks(monkeypatch, chunk, gradients):
     monkeypatch.setattr(refinement, "_ATTENTION_ELEMENTS", chunk)
+    monkeypatch.setattr(refinement, "_PIECE_SNIPPETS", max(1, chunk // 25))
     torch.manual_seed(0)
     module, snippets = (
         Refinement(6, TrmSettings(attention_width=8, heads=2, alpha=1, refinement_scale=1)),
@@ -41,7 +43,8 @@ def test_attention_equals_the_equations_in_any_chunks(monkeypatch, chunk):
         for part in (slice(4), slice(4, 8))
     ]
     expected = module.norm(tokens + module.project(torch.cat(heads, dim=1)))
-    refined, video, _ = module(snippets, everything(snippets))
+    with torch.set_grad_enabled(gradients):
+        refined, video, _ = module(snippets, everything(snippets))
     torch.testing.assert_close(torch.cat([video, refined[0]]), expected)
 
 
@@ -95,12 +98,13 @@ def test_a_padded_batch_equals_its_videos_alone(settings, labels):
     features = torch.randn(4, 5, 12).repeat_interleave(8, dim=1) + 0.1 * torch.randn(4, 40, 12)
     mask, labels = torch.arange(40) < lengths[:, None], torch.tensor(labels)
     features[~mask] = 100
-    scores, events = model(features, mask)
+    scores, events = model(features.clone(), mask)
     losses = []
     for video, length in enumerate(lengths):
         alone = features[video : video + 1, :length]
         torch.testing.assert_close(
-            model(alone, everything(alone)), (scores[video : video + 1, :length], events[video : video + 1, :length])
+            model(alone.clone(), everything(alone)),
+            (scores[video : video + 1, :length], events[video : video + 1, :length]),
         )
         losses.append(model.loss(alone, everything(alone), labels[video : video + 1]))
     torch.testing.assert_close(loss := model.loss(features, mask, labels), torch.stack(losses).mean())

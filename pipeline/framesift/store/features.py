@@ -197,7 +197,7 @@ def common_timeline(sets: Sequence[Features]) -> Timeline:
 
 
 def joined_crops(sets: Sequence[Features]) -> Iterator[Floats]:
-    """Each crop's embeddings from several sets, side by side. A set with fewer crops repeats them."""
+    """Each crop's embeddings from several sets, side by side, free to overwrite. A set with fewer crops repeats."""
     length = len(common_timeline(sets))
     readers = [itertools.chain.from_iterable(map(Features.by_crop, itertools.repeat(each))) for each in sets]
     for _ in range(max(each.crops for each in sets)):

@@ -33,13 +33,13 @@ class Trm(nn.Module):
         self.deviation.copy_(deviation.maximum(0.05 * deviation.median()).where(deviation > 1e-6 * mean.abs(), 1))
 
     def forward(self, features: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
-        """Each snippet's score, and the event that it belongs to."""
+        """Each snippet's score, and the event that it belongs to. It overwrites the features, to hold them once."""
         snippets, _, _ = self._refine(features, mask)
         return self.snippet_head(snippets), segment(snippets, mask, self.settings.boundary_window)
 
     @torch.inference_mode()
     def score(self, features: Floats) -> tuple[Floats, Integers]:
-        """`forward` for one whole video."""
+        """`forward` for one whole video, whose features it overwrites."""
         batch = torch.as_tensor(features, device=self.mean.device)[None]
         scores, events = self(batch, torch.ones(batch.shape[:2], dtype=torch.bool, device=batch.device))
         return scores[0].cpu().numpy(), events[0].cpu().numpy()
@@ -47,7 +47,7 @@ class Trm(nn.Module):
     def loss(self, features: Tensor, mask: Tensor, labels: Tensor) -> Tensor:
         """The mean over videos, so that a batch's loss is the mean of its videos' own."""
         settings = self.settings
-        snippets, video, attention = self._refine(features, mask)
+        snippets, video, attention = self._refine(features.clone(), mask)
         summary = (snippets * mask[..., None]).sum(dim=1) / mask.sum(dim=1, keepdim=True) if video is None else video
         loss = self._level_loss(self.snippet_head, snippets, mask, summary, labels, settings.snippet_centre_weight)
         if video is not None:
@@ -62,7 +62,7 @@ class Trm(nn.Module):
         return loss
 
     def _refine(self, features: Tensor, mask: Tensor) -> tuple[Tensor, Tensor | None, Tensor | None]:
-        snippets = (features - self.mean).div_(self.deviation)
+        snippets = features.sub_(self.mean).div_(self.deviation)
         snippets = functional.dropout(snippets, self.settings.input_dropout, self.training)
         return self.refinement(snippets, mask) if self.refinement else (snippets, None, None)
 

@@ -6,6 +6,7 @@ from torch import Tensor, nn
 from framesift.trm.settings import TrmSettings
 
 _ATTENTION_ELEMENTS = 1 << 23  # held at once; queries go in chunks, which changes no result
+_PIECE_SNIPPETS = 2048
 
 
 def position_encoding(distance: Tensor, gamma: Tensor, beta: Tensor, alpha: float) -> Tensor:
@@ -25,18 +26,26 @@ class Refinement(nn.Module):
         self.norm = nn.LayerNorm(width)
 
     def forward(self, snippets: Tensor, mask: Tensor) -> tuple[Tensor, Tensor | None, Tensor | None]:
-        """The refined snippets; and, given a class token, its output and its attention to each snippet."""
-        lead = self.token.shape[1]
-        tokens = torch.cat([self.token.expand(len(snippets), -1, -1), snippets], dim=1)
+        """The refined snippets; and, given a class token, its output and its attention to each snippet.
+
+        Without gradients the snippets are refined in place, since a long video's take hundreds of megabytes.
+        """
+        token, lead = self.token.expand(len(snippets), -1, -1), self.token.shape[1]
+        projected = torch.cat([self.query_key_value(token), self.query_key_value(snippets)], dim=1)
+        context, token_attention = self._attend(projected, mask)
+        refined = torch.empty_like(snippets) if torch.is_grad_enabled() else snippets
+        for first in range(0, snippets.shape[1], _PIECE_SNIPPETS):
+            rows = slice(first, first + _PIECE_SNIPPETS)
+            refined[:, rows] = self._add(snippets[:, rows], context[:, lead:][:, rows])
+        return refined, self._add(token[:, 0], context[:, 0]) if lead else None, token_attention
+
+    def _attend(self, projected: Tensor, mask: Tensor) -> tuple[Tensor, Tensor | None]:
+        """What each token gathers from the others, and the class token's attention."""
+        lead, length = self.token.shape[1], projected.shape[1]
         hidden = ~nn.functional.pad(mask, (lead, 0), value=True)[:, None, None]
-        query, key, value = (
-            self.query_key_value(tokens).unflatten(-1, (3, self.settings.heads, -1)).permute(2, 0, 3, 1, 4)
-        )
-        length = tokens.shape[1]
+        query, key, value = projected.unflatten(-1, (3, self.settings.heads, -1)).permute(2, 0, 3, 1, 4)
         step = max(1, _ATTENTION_ELEMENTS // (length * self.settings.heads))
-        # Only gradients need a token again once it is refined, and a long video's take hundreds of megabytes.
-        refined, token_attention = torch.empty_like(tokens) if torch.is_grad_enabled() else tokens, None
-        bias = self._bias_by_offset(length)
+        context, token_attention, bias = torch.empty_like(value), None, self._bias_by_offset(length)
         for first in range(0, length, step):
             rows = slice(first, min(first + step, length))
             logits = query[:, :, rows] / self.settings.attention_width**0.5 @ key.transpose(-1, -2)
@@ -46,9 +55,12 @@ class Refinement(nn.Module):
             attention = logits.masked_fill_(hidden, -torch.inf).softmax(dim=-1)
             if lead and not first:
                 token_attention = attention[:, :, 0, 1:].mean(dim=1)
-            context = (attention @ value).transpose(1, 2).flatten(2)
-            refined[:, rows] = self.norm(tokens[:, rows] + self.settings.refinement_scale * self.project(context))
-        return refined[:, lead:], refined[:, 0] if lead else None, token_attention
+            context[:, :, rows] = attention @ value
+        return context.transpose(1, 2).flatten(2), token_attention
+
+    def _add(self, tokens: Tensor, context: Tensor) -> Tensor:
+        refined: Tensor = self.norm(tokens + self.settings.refinement_scale * self.project(context))
+        return refined
 
     def _bias_by_offset(self, length: int) -> Tensor:
         """The encoding depends on j - i alone, so each row of the matrix is a window on this one vector."""

@@ -1,6 +1,8 @@
 import hashlib
 import http.server
+import os
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -69,6 +71,16 @@ def test_the_recipe_holds_the_hash_of_the_weights_and_not_their_path(tmp_path):
     (tmp_path / "a.pt").write_bytes(b"others")
     with pytest.raises(UsageError, match="not the weights in the recipe"):
         recipe.weights()
+
+
+def test_weights_rewritten_with_the_same_size_and_date_get_a_new_hash(tmp_path):
+    (file := tmp_path / "a.pt").write_bytes(b"before")
+    weights.sha256(file)
+    dates = file.stat().st_atime_ns, file.stat().st_mtime_ns
+    time.sleep(0.05)  # longer than a tick of the file system's clock
+    file.write_bytes(b"after!")
+    os.utime(file, ns=dates)
+    assert weights.sha256(file) == hashlib.sha256(b"after!").hexdigest()
 
 
 def test_a_stored_recipe_outranks_the_defaults_and_not_the_user():

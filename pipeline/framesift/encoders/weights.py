@@ -7,6 +7,7 @@ import shutil
 import urllib.request
 from collections.abc import Callable
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 
 from filelock import FileLock
@@ -23,6 +24,13 @@ def sha256(path: Path) -> str:
         return hashlib.sha256(
             "".join(sha256(path / name) for name in _FOLDER_PARTS if (path / name).exists()).encode()
         ).hexdigest()
+    facts = path.stat()
+    return _sha256_of_version(path.resolve(), (facts.st_ino, facts.st_size, facts.st_ctime_ns))
+
+
+@cache
+def _sha256_of_version(path: Path, version: tuple[int, ...]) -> str:
+    """A job checks its weights at several steps, and each reading takes up to seconds."""
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
 

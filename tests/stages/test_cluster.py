@@ -86,6 +86,7 @@ def cluster(tmp_path, unshare, monkeypatch):
             "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": 0,
             "RAY_USAGE_STATS_ENABLED": 0,
             "RAY_TMPDIR": home,
+            "RAY_health_check_period_ms": 1000,  # a lost node is noticed in 5 s, not 15
             "RAY_AUTH_MODE": "token",
             "RAY_AUTH_TOKEN": os.urandom(32).hex(),
         }.items():

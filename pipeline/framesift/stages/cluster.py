@@ -142,11 +142,13 @@ def embedded_ray() -> Iterator[None]:
     with _variable("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0"):
         from ray._private import node, ray_constants
 
+        skip = mock.Mock()
         # Without the variable, and the constant read from it at import, 127.0.0.1 is rewritten to the LAN address.
         # The API server asks cloud metadata addresses who it is, even with usage statistics off.
+        # The monitors cost memory and start-up time, with no nodes to scale and no logs to forward.
         with (
             mock.patch.object(ray_constants, "ENABLE_RAY_CLUSTER", False),
-            mock.patch.object(node.Node, "start_api_server"),
+            mock.patch.multiple(node.Node, start_api_server=skip, start_monitor=skip, start_log_monitor=skip),
             _session(
                 "local", _node_ip_address="127.0.0.1", include_dashboard=False, object_store_memory=_OBJECT_STORE_BYTES
             ),

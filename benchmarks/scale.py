@@ -37,6 +37,7 @@ from tests.support.tables import add_features, store_with_scores
 
 # Four times cheaper than the default, so that what each file costs weighs four times more.
 CHEAP_CLIP = ("--set", "clip.model=timm/vit_base_patch32_clip_224.openai", "--set", "span_seconds=1e6")
+OFTEN = 0.1  # seconds between readings of memory, for jobs with a limit on it: their peaks are brief
 
 
 def spent(cost):
@@ -128,7 +129,8 @@ def evaluation(folder):
     (folder / "truth.txt").write_text(
         "".join(f"v{n} Normal\n" if n % 2 else f"v{n} 10000 20000\n" for n in range(2000))
     )
-    cost, found = command("evaluate", folder, "--annotations", folder / "truth.txt"), store.metrics("model").read_json()
+    cost = command("evaluate", folder, "--annotations", folder / "truth.txt", every=OFTEN)
+    found = store.metrics("model").read_json()
     errors = [
         abs(found[name] - oracle(labels.ravel(), scores.ravel()))
         for name, oracle in {"auc": roc_auc_score, "ap": average_precision_score}.items()
@@ -145,7 +147,7 @@ def trm(folder):
         add_features(store, "i3d", {"encoder": "i3d"}, video, embedding=random.random((length, 1024), np.float32))
     (folder / "labels.csv").write_text("a,0\nb,1")
     framesift.train_trm(store.root.uri, model=folder / "model", train_split=folder / "labels.csv", trm={"epochs": 1})
-    cost = command("score", store.root, "--model", folder / "model")
+    cost = command("score", store.root, "--model", folder / "model", every=OFTEN)
     yield "TRM/ESM scoring of 61,000 snippets", f"{spent(cost)}; {cost.largest_gigabytes:.2f} GB in the worker"
 
 

@@ -27,7 +27,7 @@ def test_position_encoding():
 @pytest.mark.parametrize("gradients", [True, False])
 def test_attention_equals_the_equations_in_any_chunks(monkeypatch, chunk, gradients):
     monkeypatch.setattr(refinement, "_ATTENTION_ELEMENTS", chunk)
-    monkeypatch.setattr(refinement, "_PIECE_SNIPPETS", max(1, chunk // 25))
+    monkeypatch.setattr(refinement, "PIECE_SNIPPETS", max(1, chunk // 25))
     torch.manual_seed(0)
     module, snippets = (
         Refinement(6, TrmSettings(attention_width=8, heads=2, alpha=1, refinement_scale=1)),
@@ -46,6 +46,17 @@ def test_attention_equals_the_equations_in_any_chunks(monkeypatch, chunk, gradie
     with torch.set_grad_enabled(gradients):
         refined, video, _ = module(snippets, everything(snippets))
     torch.testing.assert_close(torch.cat([video, refined[0]]), expected)
+
+
+@pytest.mark.parametrize("piece", [1, 3, 16])
+def test_scores_and_events_do_not_depend_on_the_size_of_the_pieces(monkeypatch, piece):
+    torch.manual_seed(0)
+    features = (torch.randn(5, 12).repeat_interleave(8, dim=0) + 0.1 * torch.randn(40, 12)).numpy()
+    trm = Trm(12, TrmSettings(preset="ucf-crime")).eval()
+    whole = trm.score(features.copy())
+    for module in ("model", "refinement", "segmentation"):
+        monkeypatch.setattr(f"framesift.trm.{module}.PIECE_SNIPPETS", piece)
+    np.testing.assert_allclose(trm.score(features), whole, atol=1e-6)
 
 
 def plain_boundaries(x, window):

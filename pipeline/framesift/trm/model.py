@@ -7,7 +7,7 @@ from torch.nn import functional
 from framesift.arrays import Floats, Integers
 from framesift.trm.refinement import Refinement
 from framesift.trm.segmentation import event_means, segment
-from framesift.trm.settings import TrmSettings
+from framesift.trm.settings import PIECE_SNIPPETS, TrmSettings
 
 
 class Trm(nn.Module):
@@ -91,6 +91,10 @@ class _Head(nn.Module):
         self.classifier = nn.Conv1d(300, 1, settings.kernel)
 
     def forward(self, items: Tensor) -> Tensor:
-        hidden = torch.cat([self.mlp(piece) for piece in items.split(8192, dim=1)], dim=1).transpose(1, 2)
-        causal = functional.pad(hidden, (self.classifier.kernel_size[0] - 1, 0))
-        return torch.sigmoid(self.classifier(causal)[:, 0])
+        """The convolution is causal, so each piece needs only the end of the one before."""
+        earlier, logits = items.new_zeros(len(items), 300, self.classifier.kernel_size[0] - 1), []
+        for piece in items.split(PIECE_SNIPPETS, dim=1):
+            hidden = torch.cat([earlier, self.mlp(piece).transpose(1, 2)], dim=2)
+            logits.append(self.classifier(hidden)[:, 0])
+            earlier = hidden[..., piece.shape[1] :]
+        return torch.sigmoid(torch.cat(logits, dim=1))

@@ -3,10 +3,9 @@
 import torch
 from torch import Tensor, nn
 
-from framesift.trm.settings import TrmSettings
+from framesift.trm.settings import PIECE_SNIPPETS, TrmSettings
 
-_ATTENTION_ELEMENTS = 1 << 23  # held at once; queries go in chunks, which changes no result
-_PIECE_SNIPPETS = 2048
+_ATTENTION_ELEMENTS = 1 << 22  # held at once; queries go in chunks, which changes no result
 
 
 def position_encoding(distance: Tensor, gamma: Tensor, beta: Tensor, alpha: float) -> Tensor:
@@ -34,8 +33,8 @@ class Refinement(nn.Module):
         projected = torch.cat([self.query_key_value(token), self.query_key_value(snippets)], dim=1)
         context, token_attention = self._attend(projected, mask)
         refined = torch.empty_like(snippets) if torch.is_grad_enabled() else snippets
-        for first in range(0, snippets.shape[1], _PIECE_SNIPPETS):
-            rows = slice(first, first + _PIECE_SNIPPETS)
+        for first in range(0, snippets.shape[1], PIECE_SNIPPETS):
+            rows = slice(first, first + PIECE_SNIPPETS)
             refined[:, rows] = self._add(snippets[:, rows], context[:, lead:][:, rows])
         return refined, self._add(token[:, 0], context[:, 0]) if lead else None, token_attention
 

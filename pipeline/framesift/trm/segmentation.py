@@ -4,6 +4,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from framesift.trm.settings import PIECE_SNIPPETS
+
 _MAD_MULTIPLE = 3
 _EPSILON = 1e-6
 
@@ -34,7 +36,8 @@ def event_means(values: Tensor, events: Tensor, weights: Tensor) -> tuple[Tensor
 
 def _divergence(snippets: Tensor) -> Tensor:
     pieces = []
-    for before, after in zip(snippets[:, :-1].split(4096, dim=1), snippets[:, 1:].split(4096, dim=1), strict=True):
+    neighbours = (each.split(PIECE_SNIPPETS, dim=1) for each in (snippets[:, :-1], snippets[:, 1:]))
+    for before, after in zip(*neighbours, strict=True):
         # Half the squared distance of unit vectors is 1 - cos, and is exactly 0 for a frozen picture.
         turn = (functional.normalize(after, dim=-1) - functional.normalize(before, dim=-1)).square().sum(dim=-1) / 2
         pieces.append((after - before).square().sum(dim=-1) + turn)

@@ -9,6 +9,8 @@ from framesift.settings import Settings
 
 Share = Annotated[float, Field(ge=0, lt=1)]
 
+PIECE_SNIPPETS = 1024  # a long video passes each layer this many at a time, which changes no result
+
 _PAPER: dict[str, Any] = {
     "refinement_scale": 1,
     "standardise": False,

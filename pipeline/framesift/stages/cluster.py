@@ -190,7 +190,7 @@ def _session(address: str, **options: Any) -> Iterator[None]:
 def _variable(name: str, value: str) -> Iterator[None]:
     """Set an environment variable, and undo it and Ray's own afterwards.
 
-    Use it only around a whole session: Ray's native threads read the environment with no lock, and segfault if it
+    Use it only around Ray's whole life: its native threads read the environment with no lock, and segfault if it
     shrinks or grows under them. mock.patch.dict is worse, since it empties the environment for every thread.
     """
     before = os.environ.copy()

@@ -5,6 +5,7 @@ import os
 import re
 import shlex
 import socket
+import subprocess
 import sys
 import tempfile
 from contextlib import ExitStack
@@ -31,6 +32,20 @@ scripts.ray_constants = types.SimpleNamespace(**vars(scripts.ray_constants) | {"
 ports = [f"--{name}-port=0" for name in ("min-worker", "max-worker", "dashboard-agent-listen")]
 small = ["--num-gpus=0", "--object-store-memory=100000000"]
 scripts.start(["--block", "--node-ip-address=127.0.0.1", *small, *ports, *sys.argv[1:]])
+"""
+ABANDON = """
+import contextlib, threading, time, ray
+from framesift.job import Resources
+from framesift.stages.cluster import Cluster
+from framesift.stages.pool import run_on_pool
+with Cluster(None, Resources()) as cluster:
+    job = run_on_pool(cluster, cluster.shape(), lambda: lambda tasks: time.sleep(*tasks), [[0], [0], [600], [600]], [])
+    next(job)
+print([thread.name for thread in threading.enumerate() if "Executor-dataset" in thread.name])
+del job
+with contextlib.suppress(ray.exceptions.RaySystemError):
+    ray.put(0)
+print(ray.is_initialized())
 """
 
 
@@ -67,6 +82,12 @@ def test_a_job_leaves_the_environment_alone_while_ray_runs(ray, monkeypatch):
         with Cluster(None, Resources()) as cluster:
             assert [total for _, total in run_on_pool(cluster, cluster.shape(), lambda: sum, [[1, 2]], [])] == [3]
     assert changed == []
+
+
+def test_an_abandoned_job_ends_before_ray_and_no_other_ray_starts(unshare, program):
+    before = [*unshare, "--net", "sh", "-c", f'{program("ip")} link set lo up && exec "$@"', "sh"]
+    done = subprocess.run([*before, sys.executable, "-c", ABANDON], capture_output=True, text=True, timeout=200)
+    assert (done.stdout, done.stderr) == ("[]\nFalse\n", "")
 
 
 def free_port():

@@ -7,6 +7,7 @@ import socket
 import sys
 import time
 import warnings
+import weakref
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, redirect_stderr
 from dataclasses import dataclass
@@ -64,6 +65,16 @@ class Cluster:
                 self._cleanup.enter_context(embedded_ray() if self._address == "local" else _joined_ray(self._address))
             self._ray = ray
         return self._ray
+
+    def batches(self, dataset: Any) -> Any:
+        """Run a dataset, and stop it before Ray. After an error or Ctrl-C, Ray Data leaves that to destructors."""
+        executor = dataset._create_executor()
+        dataset._create_executor = lambda: executor
+        reference = weakref.ref(executor)  # a finished job must let go of its workers
+        self._cleanup.callback(lambda: (left := reference()) and left.shutdown(force=False))
+        batches = iter(dataset.iter_batches(batch_size=None, batch_format="pyarrow", prefetch_batches=0))
+        self._cleanup.callback(batches.close)
+        return batches
 
     def shape(self, cpus: int | None = None, use_gpus: bool = True) -> Shape:
         """One worker for each GPU with its share of the CPUs, or else CPU workers of `cpus` each."""
@@ -172,8 +183,10 @@ def _joined_ray(address: str) -> Iterator[None]:
 @contextmanager
 def _session(address: str, **options: Any) -> Iterator[None]:
     import ray
-    from ray._private import ray_constants
+    from ray._private import auto_init_hook, ray_constants
 
+    # Never undone: any stray call after the shutdown would start another Ray, with none of the guards.
+    auto_init_hook.enable_auto_connect = False
     # Under `uv run`, Ray would copy the working folder and build a second venv.
     with (
         _variable("RAY_USAGE_STATS_ENABLED", "0"),

@@ -75,7 +75,7 @@ def run_on_pool(
         max_task_retries=_ATTEMPTS,
     )
     try:
-        for batch in outcomes.iter_batches(batch_size=None, batch_format="pyarrow", prefetch_batches=0):
+        for batch in cluster.batches(outcomes):
             for row in batch.to_pylist():
                 if isinstance(outcome := pickle.loads(row["outcome"]), FramesiftError):
                     raise outcome

@@ -14,8 +14,8 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 
 from benchmarks.measuring import command, print_headings, print_row
-from framesift.evaluation.names import stem
 from framesift.job import Job
+from framesift.labels.names import stem
 
 JOBS = Path(__file__).parents[1] / "jobs"
 NO_MEDIA = ("--set", "report.pictures=0", "--set", "report.clips=0")

@@ -1,19 +1,29 @@
 """What the device and the decoders can do when nothing else runs."""
 
 import math
+import tempfile
+import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from functools import partial
+from unittest import mock
 
 import torch
 
 from benchmarks.measuring import CORES, SNIPPET_FRAMES, median_seconds, seconds_of
+from framesift.encoders.network import Geometry, Network
 from framesift.encoders.onednn import prefer_onednn
 from framesift.encoders.recipe import FeatureRecipe
+from framesift.encoders.spec import EncoderSpec, SnippetSpec
+from framesift.extraction.cores import Cores
+from framesift.extraction.messages import Order
+from framesift.extraction.supervisor import Supervisor
+from framesift.extraction.tasks import Task
+from framesift.extraction.worker import Extractor
+from framesift.files import locate
+from framesift.runtime.resources import Slot
 from framesift.sources.discovery import Discovery
-from framesift.stages.extraction.cores import Cores
-from framesift.stages.extraction.decoder import Decoder
-from framesift.stages.extraction.messages import Order
-from framesift.storage import locate
+from framesift.store import Store
 from framesift.video.sampling import Sampling
 from framesift.video.spans import Span
 
@@ -47,7 +57,7 @@ class BareEncoder:
     """A network on a full batch that is already on the device."""
 
     def __init__(self, job, encoder):
-        self._recipe = FeatureRecipe.settle(encoder, job.spec(encoder), job, {})
+        self._recipe = FeatureRecipe.settle(encoder, job.spec(encoder), job.snippets(), {})
         self._network = self._recipe.network(DEVICE)
         frames = len(job.spec(encoder).picks(SNIPPET_FRAMES))
         coarse = torch.randint(256, (2, frames, 15, 20, 3), dtype=torch.uint8)
@@ -66,7 +76,7 @@ class BareEncoder:
     @torch.inference_mode()
     def cosine_to_float32(self):
         """The fast path against plain float32 on the CPU."""
-        plain = self._recipe.network(torch.device("cpu"))
+        plain = self._recipe.network(torch.device("cpu"), full_precision=True)
         fast = self._network.encode(self._network.prepare(self._clips))["embedding"].cpu()
         return float(torch.cosine_similarity(fast, plain(plain.prepare(self._clips))["embedding"]).min())
 
@@ -77,7 +87,7 @@ def decoded_videos_per_second(job, video, processes):
     (source,) = Discovery(scratch, scratch).find([str(video)])
     samplings = {name: Sampling(SNIPPET_FRAMES, job.spec(name).picks(SNIPPET_FRAMES)) for name in job.encoders}
     order = Order(source, scratch, samplings, "pyav", Span(), None)
-    decoders = [Decoder(60, DEVICE.type == "cuda") for _ in range(processes)]
+    decoders = [Supervisor(60, DEVICE.type == "cuda") for _ in range(processes)]
     try:
         with ThreadPoolExecutor(processes) as threads:
             return processes * calls_per_second(
@@ -86,3 +96,51 @@ def decoded_videos_per_second(job, video, processes):
     finally:
         for decoder in decoders:
             decoder.close()
+
+
+class FreeSpec(EncoderSpec):
+    def load(self, weights):
+        return FreeNetwork(Geometry(1, None, 1, "nearest"), [0] * 3, [1] * 3)
+
+
+class FreeNetwork(Network):
+    """It costs nothing, and neither does its resizing, which a GPU would do."""
+
+    cpu_batch = 256
+
+    def prepare(self, clips):
+        return torch.empty(len(clips), 0)
+
+    def forward(self, batch):
+        return {"embedding": torch.ones(len(batch), 512)}
+
+
+def worker_snippets_per_second(video, replayed):
+    """The whole worker, from the file to Parquet, with a network that costs nothing.
+
+    With `replayed`, one decoded message is delivered again and again, which leaves the queues and the writer.
+    """
+
+    def replay(self, order, deliver):
+        messages = []
+        reading = decode(self, order, lambda *message: messages.append(message))
+        started.append(time.perf_counter())
+        for clips, pixels in messages[:1] * (20_000 // len(messages[0][1])):
+            deliver(clips, pixels)
+        return reading
+
+    decode, started = Supervisor.decode, []
+    recipes = {"free": FeatureRecipe("free", FreeSpec(), SnippetSpec(), None)}
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        mock.patch.object(Supervisor, "decode", replay if replayed else decode),
+    ):
+        store = Store.open(folder, create=True)
+        (source,) = Discovery(store.listings, store.unpacked).find([str(video)])
+        with closing(Extractor(store, recipes, 1e9, 60, Slot(CORES, "cpu"))) as worker:
+            worker([Task("warm-up", source, {"free": ""})])
+            started.append(time.perf_counter())
+            worker([Task("timed", source, {"free": ""})])
+            seconds = time.perf_counter() - started[-1]
+        with store.features("free").open("timed") as features:
+            return features.snippets / seconds

@@ -25,13 +25,15 @@ from benchmarks.measuring import (
     seconds_of,
 )
 from framesift.arrays import unit
+from framesift.extraction import plan
+from framesift.extraction.identity import identify
 from framesift.job import Job
-from framesift.stages import banks
-from framesift.stages.extracting import find_videos, recipes_of
-from framesift.stages.extraction import plan
+from framesift.scorers.trace import bank_making, embedding
+from framesift.scorers.trace.bank import Trace, as_table
+from framesift.scorers.trace.bank_files import built_in_bank, write_bank
+from framesift.stages.extract import find_videos
+from framesift.stages.recipes import recipes_of
 from framesift.store import Store, VideoRow
-from framesift.trace.bank import Trace, as_table
-from framesift.trace.bank_files import write_bank
 from tests.support.browser import chromium
 from tests.support.tables import add_features, store_with_scores
 
@@ -48,7 +50,7 @@ def clip_store(out, videos):
     """4,000 snippets each, which is 33 minutes."""
     store, recipe, random = (
         Store.open(str(out), create=True),
-        banks.text_model(Job()).values(),
+        embedding.text_model(Job().clip).values(),
         np.random.default_rng(0),
     )
     for number in range(videos):
@@ -59,18 +61,18 @@ def clip_store(out, videos):
 
 def scoring(folder):
     seconds = sum(row.seconds for row in clip_store(folder, 250).videos.all().values())
-    banks.prepare_bank(banks.built_in_bank(), banks.Embedder(banks.text_model(Job()), Job().trace))
+    embedding.prepare_bank(built_in_bank(), embedding.Embedder(embedding.text_model(Job().clip), Job().trace))
     cost = command("score", folder)
     yield (
-        f"TRACE scoring of {seconds / 3600:.0f} h, with Ray's start",
+        f"TRACE scoring of {seconds / 3600:.0f} h",
         f"{seconds / cost.seconds:,.0f} times real time; {spent(cost)}",
     )
 
 
 def search(folder):
-    from framesift.stages.searching import Searcher
+    from framesift.searching.searcher import Searcher
 
-    searcher = Searcher(clip_store(folder, 250), Job())
+    searcher = Searcher(clip_store(folder, 250), Job().clip)
     yield "Search in a million snippets, first time (builds the index)", spent(command("search", folder, "a fence"))
     searcher.by_text("a dog", 20)
     yield "The same, model loaded", f"{median_seconds(lambda: searcher.by_text('a person climbing a fence', 20)):.2f} s"
@@ -99,19 +101,19 @@ def planning(folder):
             (camera / f"{number}.mp4").touch()
         job = Job(sources=(str(folder / f"{count}/cctv"),))
         store = Store.open(str(folder / f"{count}/out"), create=True)
-        recipe, tasks = recipes_of(store, job)["clip"].values(), []
+        recipe, tasks = recipes_of(store, job)["clip"], []
 
         def first_plan(store=store, job=job, recipe=recipe, tasks=tasks):
-            tasks += plan.pending(store, plan.identify(find_videos(store, job), {}), {}, {"clip": recipe}, False)
+            tasks += plan.pending(store, identify(store, find_videos(store, job), {}), {}, {"clip": recipe}, False)
 
         planned = seconds_of(first_plan)
-        store.features("clip").begin(recipe, {})
-        Path(store.features("clip").table.location.uri).mkdir(parents=True)
+        store.features("clip").begin(recipe.values(), {})
+        Path(store.features("clip").address).mkdir(parents=True)
         for task in tasks:
             store.videos.put(
                 VideoRow(task.video, task.source.uri, "ok", task.source.stamp, source=task.source.to_json())
             )
-            Path(store.features("clip").table.file(task.video).uri).touch()
+            Path(store.features("clip").tables[0].file(task.video).uri).touch()
         store.videos.all(update_index=True)
         yield (
             f"Planning {count:,} videos; resuming them",
@@ -153,8 +155,8 @@ def trm(folder):
 
 def _million_traces(folder):
     """In a process of its own. Random vectors stand in for the text tower, which needs hours on a CPU for these."""
-    from framesift.storage import locate
-    from framesift.trace.retrieval import Retriever
+    from framesift.files import locate
+    from framesift.scorers.trace.retrieval import Retriever
 
     def own_memory():  # the vectors are mapped from disk, and the system takes those pages back at will
         return 1e-6 * int(Path("/proc/self/status").read_text().partition("RssAnon:")[2].split()[0])
@@ -167,11 +169,12 @@ def _million_traces(folder):
     sentences = (Trace(("anomalous", "normal")[n % 2], "kind", "", f"sentence number {n}") for n in range(1_000_000))
     write_bank(file := locate(folder / "bank.csv"), as_table(sentences))
     job = Job.load(None, {"trace.templates": ["{}"]})
-    with mock.patch.object(banks.Embedder, "tower", SimpleNamespace(embed=embed)):
-        built = seconds_of(lambda: banks.build_bank(job, [file.uri], str(folder / "built.csv"), False, 0.98))
-        retriever = Retriever(
-            banks.load_bank(banks.prepare_bank(file, banks.Embedder(banks.text_model(job), job.trace))), job.trace
+    embedder = embedding.Embedder(embedding.text_model(job.clip), job.trace)
+    with mock.patch.object(embedding.Embedder, "tower", SimpleNamespace(embed=embed)):
+        built = seconds_of(
+            lambda: bank_making.build_bank(embedder, [file.uri], locate(folder / "built.csv"), False, 0.98)
         )
+        retriever = Retriever(embedding.load_bank(embedding.prepare_bank(file, embedder)), job.trace)
     searched = seconds_of(lambda: retriever([embed(range(1000))], np.arange(1001) * SNIPPET_FRAMES / FPS))
     return f"{built:.0f} s; {searched:.0f} s; {max(*peaks, own_memory()):.2f} GB besides the mapped vectors"
 

@@ -95,6 +95,13 @@ def extraction(folder, weights, bare, recipe, size):
     return recipe, size, encoding, decoding, *usual, rate, *ratios, cost.gigabytes, cost.stdout.splitlines()[-1]
 
 
+def free_network(folder):
+    print_headings("A worker whose network costs nothing", "snippets/s with one decoder", "with decoding replayed")
+    for size, snippets in {"240p": 400, "1080p": 30}.items():
+        video = film(folder / f"{size}.mp4", snippets * SNIPPET_FRAMES, SIZES[size])
+        print_row(size, *(ceilings.worker_snippets_per_second(video, replayed) for replayed in (False, True)))
+
+
 def start_up(folder):
     video, runs = film(folder / "video.mp4", 8 * FPS), range(REPEATS)
     timed = partial(command, every=None)
@@ -139,6 +146,7 @@ def main():
         for recipe, size in itertools.product(chosen.recipes, chosen.sizes):
             print_row(*extraction(folder / "case", weights, bare, recipe, size))
         if not chosen.extraction_only:
+            free_network(folder / "free")
             start_up(folder / "start")
             scale.run(["scoring"])
 

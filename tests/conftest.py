@@ -1,12 +1,14 @@
-"""Shared parts: one Ray, real weights, MinIO and the real data.
+"""Shared parts: plug-ins, real weights, MinIO and the real data.
 
 A test whose part is missing skips with the reason. In CI that is a failure, except for the real data, which is not
 ours to hand out, and for a GPU. FRAMESIFT_TEST_GPU=1 makes a missing GPU a failure.
 """
 
+import json
 import os
 import shutil
 import subprocess
+import sys
 import uuid
 from pathlib import Path
 from types import SimpleNamespace
@@ -14,7 +16,10 @@ from types import SimpleNamespace
 import pytest
 
 from tests.support.browser import chromium
+from tests.support.processes import announce
 from tests.support.relay import Relay
+
+EXAMPLE = Path(__file__).parents[1] / "examples/plugins"
 
 
 def need(present, reason, required=None):
@@ -59,11 +64,42 @@ def bucket(s3):
 
 
 @pytest.fixture(scope="session")
-def ray(relay):
-    from framesift.stages.cluster import embedded_ray
+def plugins(tmp_path_factory):
+    """The example package, installed by pip, and the tests' own encoder."""
+    from framesift import plugins
 
-    with embedded_ray():
-        yield
+    target = tmp_path_factory.mktemp("plugins")
+    offline = ["--quiet", "--no-deps", "--no-build-isolation", "--no-index"]
+    subprocess.run([sys.executable, "-m", "pip", "install", *offline, "--target", target, EXAMPLE], check=True)
+    shutil.copy(Path(__file__).parent / "support/paced.py", target)
+    announce(target, "[framesift.encoders]\npaced = paced:Paced")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.syspath_prepend(target)
+        patch.setenv("PYTHONPATH", str(target))
+        plugins._announced.cache_clear()
+        yield target
+
+
+@pytest.fixture
+def cheap(plugins):
+    """An encoder and a scorer that cost nothing, for tests of what surrounds them."""
+    return {"encoders": "thumbnail", "scorer": "novelty"}
+
+
+@pytest.fixture(scope="session")
+def tiny_clip(tmp_path_factory):
+    """Small and random on purpose, but laid out as a repository on the hub is."""
+    import open_clip
+    import safetensors.torch
+    import torch
+
+    torch.manual_seed(0)
+    vision = {"image_size": 64, "patch_size": 16, "width": 32, "head_width": 16, "layers": 2}
+    config = {"embed_dim": 24, "vision_cfg": vision, "text_cfg": {"width": 16, "heads": 2, "layers": 1}}
+    folder = tmp_path_factory.mktemp("tiny-clip")
+    (folder / "open_clip_config.json").write_text(json.dumps({"model_cfg": config}))
+    safetensors.torch.save_file(open_clip.CLIP(**config).state_dict(), folder / "open_clip_model.safetensors")
+    return {"clip.model": "tests/tiny-clip", "clip.weights": str(folder / "open_clip_model.safetensors")}
 
 
 @pytest.fixture(scope="session")
@@ -97,6 +133,12 @@ def unshare(program):
 
 
 @pytest.fixture(scope="session")
+def offline(unshare, program):
+    """What to put before a command, so that it runs in a network of its own with only loopback."""
+    return [*unshare, "--net", "sh", "-c", f'{program("ip")} link set lo up && exec "$@"', "sh"]
+
+
+@pytest.fixture(scope="session")
 def seeded_i3d(tmp_path_factory):
     from benchmarks.stock_i3d import save_seeded
 
@@ -123,9 +165,9 @@ def seeded_timesformer(tmp_path_factory):
 def clip():
     """The default recipe, with OpenAI's weights."""
     from framesift.job import Job
-    from framesift.stages.banks import text_model
+    from framesift.scorers.trace.embedding import text_model
 
-    return text_model(Job())
+    return text_model(Job().clip)
 
 
 @pytest.fixture(scope="session")
@@ -148,16 +190,20 @@ def demo_copy(demo, tmp_path):
 
 
 @pytest.fixture(scope="session")
-def archive(tmp_path_factory, ray):
-    """Some videos, one of them long enough to split, and what an undisturbed run makes of them."""
+def archive(tmp_path_factory, plugins):
+    """Some videos, one of them long enough to split, and what an undisturbed run makes of them.
+
+    The encoder is slowed down, so that a test has time to disturb it.
+    """
     import framesift
     from tests.support import footage
 
     folder = tmp_path_factory.mktemp("archive")
     for seed, frames in enumerate([400, *[64] * 11]):
         footage.noisy(folder / f"cctv/{seed:02}.mp4", frames, seed=seed)
-    framesift.run(folder / "cctv", folder / "clean", report={"pictures": 0, "clips": 0})
-    return SimpleNamespace(footage=folder / "cctv", clean=folder / "clean")
+    (job := folder / "job.yaml").write_text("encoders: paced\nscorer: novelty\nreport: {pictures: 0, clips: 0}")
+    framesift.run(folder / "cctv", folder / "clean", job=job, runner="inline")
+    return SimpleNamespace(footage=folder / "cctv", clean=folder / "clean", job=job)
 
 
 @pytest.fixture

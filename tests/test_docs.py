@@ -28,7 +28,7 @@ def commands(page):
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_examples_on_the_sample_footage_run_and_the_others_parse(page, demo, tmp_path, monkeypatch, ray, seeded_i3d):
+def test_examples_on_the_sample_footage_run_and_the_others_parse(page, demo, tmp_path, monkeypatch, seeded_i3d):
     shutil.copytree(demo.out, tmp_path / "demo/results")
     (tmp_path / "demo/footage").symlink_to(demo.footage)
     (tmp_path / "jobs").symlink_to(ROOT / "jobs")

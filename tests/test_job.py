@@ -27,7 +27,7 @@ def test_flags_lie_over_the_file(tmp_path):
     [
         ({"i3d.crop": 5}, r"unknown setting i3d\.crop"),
         ({"i3d.crops": 3}, r"i3d\.crops=3: Input should be 1, 5 or 10"),
-        ({"encoders": ["c3d"]}, "the encoders are clip, i3d, timesformer"),
+        ({"encoders": ["c3d"]}, "the encoders are clip, i3d.*timesformer"),
         ({"name": "../up"}, r"name='\.\./up'"),
         ({"trace.temperature": "nan"}, "finite"),
         ({"clip": {"crops": 5, "fit": "whole"}}, "only one view"),

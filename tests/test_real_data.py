@@ -58,7 +58,7 @@ def test_a_zip_in_a_bucket_gives_scores_and_metrics_in_the_bucket(data, referenc
     assert calm < min(0.5, *(peak for video, peak in peaks.items() if "Normal" not in video))
 
 
-def test_fights_stand_out_with_no_training(data, tmp_path, ray):
+def test_fights_stand_out_with_no_training(data, tmp_path):
     framesift.run(data / "fights", tmp_path, report={"pictures": 0, "clips": 0})
     peaks = duckdb.sql(
         f"select video like '%/fight/%', max(score) from '{tmp_path}/scores/trace/*.parquet' group by video"
@@ -78,7 +78,7 @@ def test_features_equal_the_reference_codes(data, reference, real_i3d, tmp_path)
     assert tables.cosines(i3d[:15], reference["i3d_centre_crop"]).min() > 0.999
 
 
-def test_ten_crops_equal_the_reference_codes_in_order(data, reference, real_i3d, tmp_path, ray):
+def test_ten_crops_equal_the_reference_codes_in_order(data, reference, real_i3d, tmp_path):
     first_snippet = footage.decoded(data / "ucf-crime/videos/RoadAccidents017_x264.mp4")[:16]
     video = footage.encode(tmp_path / "a.mkv", first_snippet, (320, 240), "ffv1", pix_fmt="bgr0", format="matroska")
     framesift.extract(video, tmp_path / "out", encoders="i3d", i3d={"weights": real_i3d, "crops": 10})

@@ -13,7 +13,7 @@ import pytest
 import yaml
 
 from framesift.job import Job
-from framesift.stages.running import needed_features
+from framesift.stages.recipes import needed_features
 from framesift.store import Store
 from tests.support.processes import check_usage
 

@@ -25,7 +25,9 @@ if TYPE_CHECKING:
         train_fusion,
         train_trm,
     )
+    from framesift.api import open as open
 
+# `open` is left out, since `from framesift import *` would hide the built-in one.
 __all__ = [
     "FramesiftError",
     "UsageError",
@@ -49,8 +51,12 @@ __all__ = [
 ]
 
 
+def __dir__() -> list[str]:
+    return [*__all__, "open"]
+
+
 def __getattr__(name: str) -> Any:
     """The functions load at first use, so that `--help` and decoder processes start quickly."""
-    if name in __all__:
+    if name in __dir__():
         return getattr(importlib.import_module("framesift.api"), name)
     raise AttributeError(f"module 'framesift' has no attribute '{name}'")

@@ -1,122 +1,192 @@
 """What `import framesift` offers. Each command of the same name is a thin call into one of these.
 
-Keyword arguments are job settings (docs/settings.md), such as `encoders=["i3d"], i3d={"crops": 10}`. They are laid
-over the job file that `job` names. Failures raise FramesiftError; a video that fails is part of the result instead.
+Keyword arguments are job settings (`Options`, and docs/settings.md), such as `encoders=["i3d"], i3d={"crops": 10}`.
+They are laid over the job file that `job` names. `out` is the folder or s3:// prefix of the results. Failures raise
+FramesiftError; a video that fails is part of the result instead.
 """
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal, Unpack
 
-from framesift.console import note
 from framesift.errors import UsageError
+from framesift.exchange import exporting, importing
+from framesift.extraction.summary import Extraction
+from framesift.files import locate
 from framesift.job import Job
-from framesift.reporting.archive import write_report
-from framesift.stages import (
-    banks,
-    calibration,
-    evaluating,
-    exporting,
-    extracting,
-    importing,
-    running,
-    scoring,
-    training,
-    upkeep,
-)
-from framesift.stages.cluster import Cluster
-from framesift.stages.troubles import mark_reported
-from framesift.storage import locate
+from framesift.options import Options, Place
+from framesift.reporting.report import write_report
+from framesift.results import Results
+from framesift.runtime.runner import Runner
+from framesift.scorers.trace import bank_making
+from framesift.scorers.trace.embedding import Embedder, text_model
+from framesift.stages import calibrate as calibrating
+from framesift.stages import evaluate as evaluating
+from framesift.stages import extract as extracting
+from framesift.stages import prune as pruning
+from framesift.stages import recipes
+from framesift.stages import run as running
+from framesift.stages import score as scoring
+from framesift.stages import status as surveying
+from framesift.stages import train as training
 from framesift.store import Store
 
 if TYPE_CHECKING:
-    from framesift.stages.searching import Hit
+    from framesift.searching.searcher import Hit
 
-Place = str | os.PathLike[str]
 Sources = Place | Sequence[Place]
 
 
-def run(sources: Sources = (), out: Place | None = None, *, job: Place | None = None, **settings: Any) -> running.Run:
-    """Extract, score, evaluate (given annotations) and report. A rerun does only what is missing."""
-    chosen = _job(job, settings, sources=sources, out=out)
-    with _writing(chosen, create=bool(chosen.sources)) as (store, cluster):
-        result = running.run(store, chosen, cluster)
-        mark_reported(store, result.troubles)
+def run(
+    sources: Sources = (),
+    out: Place | None = None,
+    *,
+    annotations: Place | None = None,
+    job: Place | None = None,
+    **settings: Unpack[Options],
+) -> running.Run:
+    """Extract, score, evaluate and report. A rerun does only what is missing.
+
+    Args:
+        sources: Videos, folders, zips, tars or list files. With none, the stored features are scored.
+        out: Where the results go.
+        annotations: Where the anomalies are. With them, the scores are evaluated.
+        job: A YAML file of settings.
+    """
+    chosen = _job(job, settings, sources=sources, out=out, annotations=annotations)
+    with _writing(chosen, create=bool(chosen.sources)) as (store, runner):
+        result = running.run(store, chosen, runner)
+        store.troubles.mark_reported(result.troubles)
         return result
 
 
 def extract(
-    sources: Sources = (),
-    out: Place | None = None,
-    *,
-    job: Place | None = None,
-    name: str | None = None,
-    **settings: Any,
-) -> extracting.Extraction:
-    """Write features. `name` names the feature set of a single encoder."""
+    sources: Sources = (), out: Place | None = None, *, job: Place | None = None, **settings: Unpack[Options]
+) -> Extraction:
+    """Write features. Here the setting `name` names the feature set of a single encoder.
+
+    Args:
+        sources: Videos, folders, zips, tars or list files.
+        out: Where the results go.
+        job: A YAML file of settings.
+    """
+    name = settings.pop("name", None)
     chosen = _job(job, settings, sources=sources, out=out)
     if not chosen.sources:
         raise UsageError("name at least one SOURCE: a video, folder, zip, tar or list file")
     if name and len(chosen.encoders) > 1:
         raise UsageError("--name names one feature set; with several encoders, use --set clip.name=... and so on")
     chosen = chosen.changed({f"{chosen.encoders[0]}.name": name}) if name else chosen
-    with _writing(chosen, create=True) as (store, cluster):
+    with _writing(chosen, create=True) as (store, runner):
         found = extracting.find_videos(store, chosen)
-        result = extracting.extract(store, chosen, cluster, found, extracting.recipes_of(store, chosen))
-        mark_reported(store, result.troubles)
+        result = extracting.extract(store, chosen, runner, found, recipes.recipes_of(store, chosen))
+        store.troubles.mark_reported(result.troubles)
         return result
 
 
-def score(out: Place | None = None, *, job: Place | None = None, **settings: Any) -> scoring.Scoring:
-    """Write scores and events from stored features."""
+def score(out: Place | None = None, *, job: Place | None = None, **settings: Unpack[Options]) -> scoring.Scoring:
+    """Write scores and events from the features in `out`."""
     chosen = _job(job, settings, out=out)
-    with _writing(chosen) as (store, cluster):
-        return scoring.score(store, cluster, scoring.plan_scores(store, chosen.expand(), store.feature_records()))
+    with _writing(chosen) as (store, runner):
+        return scoring.score(store, runner, scoring.plan_scores(store, chosen.expand(), store.feature_records()))
 
 
 def evaluate(
-    out: Place | None = None, annotations: Place | None = None, *, job: Place | None = None, **settings: Any
+    out: Place | None = None, annotations: Place | None = None, *, job: Place | None = None, **settings: Unpack[Options]
 ) -> evaluating.Evaluation:
-    """Write the metrics of the score set `name`, or of all of them with their comparison."""
+    """Write the metrics of the score set `name`, or of all of them with their comparison.
+
+    Args:
+        out: The results to measure.
+        annotations: Where the anomalies are: a text file, a CSV, or a folder or zip of .npy masks.
+        job: A YAML file of settings.
+    """
     chosen = _job(job, settings, out=out, annotations=annotations)
     store, truth = _store(chosen), evaluating.load_truth(chosen)
-    with Cluster(chosen.address, chosen.resources) as cluster:
-        return evaluating.evaluate(store, chosen, cluster, truth, [each.name for each in chosen.expand() if each.name])
+    with Runner(chosen.runner, chosen.address, chosen.resources) as runner:
+        return evaluating.evaluate(store, chosen, runner, truth, [each.name for each in chosen.expand() if each.name])
 
 
-def train_trm(out: Place | None = None, *, job: Place | None = None, **settings: Any) -> training.Training:
+def train_trm(out: Place | None = None, *, job: Place | None = None, **settings: Unpack[Options]) -> training.Training:
     """Train TRM/ESM on `features`, with the labels of `train_split`, into `model`."""
     chosen = _job(job, settings, out=out)
     return training.train(_store(chosen), chosen, "trm")
 
 
-def train_fusion(out: Place | None = None, *, job: Place | None = None, **settings: Any) -> training.Training:
+def train_fusion(
+    out: Place | None = None, *, job: Place | None = None, **settings: Unpack[Options]
+) -> training.Training:
     """Train TRACE's fusion of CLIP and TimeSformer features, with no labels, into `model`."""
     chosen = _job(job, settings, out=out)
     return training.train(_store(chosen), chosen, "fusion")
 
 
-def import_features(source: Place, out: Place, name: str, **options: Any) -> int:
-    """Import .npy features, and return the number of videos. Options: frames_per_row, frame_counts, replace."""
+def import_features(
+    source: Place,
+    out: Place,
+    name: str,
+    *,
+    frames_per_row: int = 16,
+    frame_counts: Place | None = None,
+    replace: bool = False,
+) -> int:
+    """Import features, and return the number of videos.
+
+    Args:
+        source: A folder or archive of .npy files.
+        out: Where the results go.
+        name: The new set's name.
+        frames_per_row: The frames that each row covers.
+        frame_counts: A file of lines that start `name count`. Those videos' rows are equal shares of their frames.
+        replace: Discard what is stored under this name.
+    """
+    options = {"frames_per_row": frames_per_row, "frame_counts": frame_counts, "replace": replace}
     return _import(source, out, options | {"kind": "features", "name": name})
 
 
-def import_scores(source: Place, out: Place, name: str, **options: Any) -> int:
-    """Import .npy scores. The options are those of `import_features`, and `mapping`."""
-    return _import(source, out, options | {"kind": "scores", "name": name})
+def import_scores(
+    source: Place,
+    out: Place,
+    name: str,
+    *,
+    frames_per_row: int = 16,
+    frame_counts: Place | None = None,
+    mapping: Literal["sigmoid", "minmax", "clip"] | None = None,
+    replace: bool = False,
+) -> int:
+    """Import scores, as `import_features` does features. `mapping` brings scores outside 0 to 1 into that range."""
+    options = {"frames_per_row": frames_per_row, "frame_counts": frame_counts, "replace": replace}
+    return _import(source, out, options | {"kind": "scores", "name": name, "mapping": mapping})
 
 
 def export(
-    out: Place | None, layout: exporting.Layout, to: Place, *, job: Place | None = None, **settings: Any
+    out: Place | None,
+    layout: exporting.Layout,
+    to: Place,
+    *,
+    annotations: Place | None = None,
+    job: Place | None = None,
+    **settings: Unpack[Options],
 ) -> exporting.Export:
-    """Write the set `features` as .npy files and lists."""
-    chosen = _job(job, settings, out=out)
-    return exporting.export(_store(chosen), chosen, layout, os.fspath(to))
+    """Write the set `features` as .npy files and lists.
+
+    Args:
+        out: The results to read.
+        layout: The code base that will read the files.
+        to: The folder to write. Unless `replace` is set, it must be empty.
+        annotations: With `split`, these give gt.npy.
+        job: A YAML file of settings.
+    """
+    chosen = _job(job, settings, out=out, annotations=annotations)
+    request = exporting.ExportRequest(
+        chosen.features, chosen.split, chosen.train_split, chosen.annotations, chosen.evaluation, chosen.replace
+    )
+    return exporting.export(_store(chosen), request, layout, os.fspath(to))
 
 
-def report(out: Place | None = None, *, job: Place | None = None, **settings: Any) -> str:
+def report(out: Place | None = None, *, job: Place | None = None, **settings: Unpack[Options]) -> str:
     """Write the report on the score set `name`, and return where its page is."""
     chosen = _job(job, settings, out=out)
     with _writing(chosen) as (store, _):
@@ -124,8 +194,10 @@ def report(out: Place | None = None, *, job: Place | None = None, **settings: An
         name = chosen.name or (names[0] if names and chosen.scorer not in names else chosen.scorer)
         if name not in names:
             raise UsageError(f"there are no scores '{name}'; OUT has {', '.join(names) or 'none'}")
+        if why := store.staleness(name):
+            raise UsageError(why)
         write_report(store, name, chosen.report)
-        return f"{store.root}/report/index.html"
+        return f"{store.report}/index.html"
 
 
 def search(
@@ -135,15 +207,23 @@ def search(
     image: Place | None = None,
     limit: int = 20,
     page: Place | None = None,
-    **settings: Any,
+    **settings: Unpack[Options],
 ) -> "list[Hit]":
-    """The moments most like a sentence or an example picture, best first. `page` is an HTML file to show them in."""
-    from framesift.stages.searching import Searcher  # imports torch
+    """The moments most like a sentence or a picture, best first.
+
+    Args:
+        out: The results to search.
+        text: What to look for.
+        image: An example picture, in place of the text.
+        limit: How many moments.
+        page: An HTML file to show them in.
+    """
+    from framesift.searching.searcher import Searcher  # This imports torch.
 
     if text and image:
         raise UsageError("search by a sentence or by a picture, not by both")
     chosen = _job(None, settings, out=out)
-    searcher = Searcher(_store(chosen), chosen)
+    searcher = Searcher(_store(chosen), chosen.clip, next(iter(chosen.features), None), chosen.resources.gpus)
     hits = searcher.by_picture(os.fspath(image), limit) if image else searcher.by_text(text, limit)
     if page:
         searcher.write_page(locate(image).name if image else text, hits, os.fspath(page))
@@ -151,54 +231,84 @@ def search(
 
 
 def calibrate(
-    sources: Sources, out: Place | None = None, events_per_hour: float = 1, *, job: Place | None = None, **settings: Any
-) -> calibration.Calibration:
-    """The `trace.bias` at which normal footage raises at most this many events an hour."""
+    sources: Sources,
+    out: Place | None = None,
+    events_per_hour: float = 1,
+    *,
+    job: Place | None = None,
+    **settings: Unpack[Options],
+) -> calibrating.Calibration:
+    """The `trace.bias` at which the normal footage in `sources` raises at most `events_per_hour`."""
     chosen = _job(job, settings, sources=sources, out=out)
     if not 0 <= events_per_hour <= 3600 or not chosen.sources:
         raise UsageError("calibrating needs normal footage, and a rate from 0 to 3600 events an hour")
-    with _writing(chosen, create=True) as (store, cluster):
-        result = calibration.calibrate(store, chosen, cluster, events_per_hour)
-    if result.hours * events_per_hour < 3:
-        note(f"{result.hours:.2f} h is too little footage to measure that rate, so expect more events on other footage")
-    return result
+    with _writing(chosen, create=True) as (store, runner):
+        return calibrating.calibrate(store, chosen, runner, events_per_hour)
 
 
 def build_bank(
-    files: Sequence[Place], to: Place, *, built_in: bool = False, merge_cosine: float = 0.98, **settings: Any
+    files: Sequence[Place],
+    to: Place,
+    *,
+    built_in: bool = False,
+    merge_cosine: float = 0.98,
+    **settings: Unpack[Options],
 ) -> int:
-    """Join sentence files into a bank of at most `trace.bank_size` sentences, and return its size."""
-    return banks.build_bank(
-        _job(None, settings), [os.fspath(file) for file in files], os.fspath(to), built_in, merge_cosine
-    )
+    """Join sentence files into a bank of at most `trace.bank_size` sentences, and return its size.
+
+    Args:
+        files: CSV or text files of sentences.
+        to: The CSV to write.
+        built_in: Add the built-in bank.
+        merge_cosine: Sentences more alike than this merge.
+    """
+    chosen = _job(None, settings)
+    target = bank_making.new_file(os.fspath(to), chosen.replace)
+    embedder = Embedder(text_model(chosen.clip), chosen.trace, chosen.resources.gpus)
+    return bank_making.build_bank(embedder, [os.fspath(file) for file in files], target, built_in, merge_cosine)
 
 
 def generate_bank(
     to: Place, endpoint: str, language_model: str, *, places: int = 70, per_side: int = 6, replace: bool = False
 ) -> int:
-    """Have an OpenAI-compatible endpoint write a bank. FRAMESIFT_LLM_API_KEY holds its key, if it needs one."""
-    return banks.generate_bank(Job(replace=replace), os.fspath(to), endpoint, language_model, places, per_side)
+    """Have a language model write a bank, and return its size.
+
+    Args:
+        to: The CSV to write.
+        endpoint: An OpenAI-compatible URL. FRAMESIFT_LLM_API_KEY holds its key, if it needs one.
+        language_model: The model's name there.
+        places: How many settings.
+        per_side: The sentences for each setting and side.
+        replace: Overwrite the file.
+    """
+    target = bank_making.new_file(os.fspath(to), replace)
+    return bank_making.generate_bank(target, endpoint, language_model, places, per_side)
 
 
-def status(out: Place) -> upkeep.Status:
-    """What is done, pending and failed, also while a job runs."""
-    return upkeep.status(Store.open(os.fspath(out)))
+def open(out: Place) -> Results:
+    """Read-only access to the videos, features, scores and events in `out`."""
+    return Results(Store.open(os.fspath(out)))
+
+
+def status(out: Place) -> surveying.Status:
+    """What is done, pending and failed in `out`, also while a job runs."""
+    return surveying.status(Store.open(os.fspath(out)))
 
 
 def prune(out: Place, *, delete: bool = False) -> list[str]:
-    """The videos whose footage has gone. Their results are removed only with `delete`."""
+    """The videos in `out` whose footage has gone. Their results are removed only with `delete`."""
     with Store.open(os.fspath(out)).writing() as store:
-        return upkeep.prune(store, delete)
+        return pruning.prune(store, delete)
 
 
 def sample(folder: Place) -> list[Path]:
-    """Draw two short videos to try things on."""
+    """Draw two short videos in `folder`, to try things on."""
     from framesift.sample_footage import write_sample
 
     return write_sample(Path(folder))
 
 
-def _job(file: Place | None, settings: dict[str, Any], **arguments: Any) -> Job:
+def _job(file: Place | None, settings: Mapping[str, Any], **arguments: Any) -> Job:
     return Job.load(file, {key: value for key, value in arguments.items() if value}, settings)
 
 
@@ -209,12 +319,13 @@ def _store(job: Job, create: bool = False) -> Store:
 
 
 @contextmanager
-def _writing(job: Job, create: bool = False) -> Iterator[tuple[Store, Cluster]]:
-    with _store(job, create).writing() as store, Cluster(job.address, job.resources) as cluster:
-        yield store, cluster
+def _writing(job: Job, create: bool = False) -> Iterator[tuple[Store, Runner]]:
+    runner = Runner(job.runner, job.address, job.resources)
+    with _store(job, create).writing() as store, runner:
+        yield store, runner
 
 
-def _import(source: Place, out: Place, options: dict[str, Any]) -> int:
+def _import(source: Place, out: Place, options: Mapping[str, Any]) -> int:
     settings = importing.ImportSettings.parse(options)
     with Store.open(os.fspath(out), create=True).writing() as store:
         return importing.import_arrays(store, os.fspath(source), settings)

@@ -1,11 +1,13 @@
 """Progress and notes, which go to stderr, and the formats for showing values to a person."""
 
 import re
+import reprlib
 import sys
 import time
 from collections.abc import Iterable
+from dataclasses import fields
 from types import TracebackType
-from typing import Self
+from typing import Any, Self
 
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
@@ -35,6 +37,24 @@ def counted(number: int, noun: str) -> str:
 def some(names: Iterable[str], most: int = 5) -> str:
     listed = list(names)
     return ", ".join(listed[:most]) + (f" and {len(listed) - most:,} more" if len(listed) > most else "")
+
+
+class Brief:
+    """A base for results, so that a dataclass that holds thousands of values still fits a screen."""
+
+    def __repr__(self: Any) -> str:
+        short = reprlib.Repr()
+        short.maxlevel, short.maxlist, short.maxtuple, short.maxdict, short.maxstring, short.maxother = (
+            2,
+            2,
+            2,
+            3,
+            80,
+            160,
+        )
+        values = ((each.name, getattr(self, each.name)) for each in fields(self))
+        shown = (f"{name}={repr(value) if isinstance(value, Brief) else short.repr(value)}" for name, value in values)
+        return f"{type(self).__name__}({', '.join(shown)})"
 
 
 class Progress:

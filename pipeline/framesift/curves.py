@@ -8,11 +8,11 @@ from framesift.arrays import Floats
 
 def _snippet_seconds(edge_seconds: Floats) -> float:
     lengths = np.diff(edge_seconds)
-    return max(float(np.median(lengths[:-1] if len(lengths) > 1 else lengths)), 1e-3)  # the last may be short
+    return max(float(np.median(lengths[:-1] if len(lengths) > 1 else lengths)), 1e-3)  # The last may be short.
 
 
 def in_snippets(seconds: float, edge_seconds: Floats) -> float:
-    """No more than the video has."""
+    """How many snippets last that long, but no more than the video has."""
     return min(seconds / _snippet_seconds(edge_seconds), len(edge_seconds))
 
 
@@ -23,8 +23,8 @@ def smooth(values: Floats, edge_seconds: Floats, deviation_seconds: float) -> Fl
 
 
 def fill_gaps(values: Floats, edge_seconds: Floats, gap_seconds: float) -> Floats:
-    """Raise every dip no longer than the gap to its lower rim. That merges events at any threshold."""
+    """Fill every dip no longer than the gap up to the lower of its two sides, which merges events at any threshold."""
     size = int(in_snippets(gap_seconds, edge_seconds)) + 1
-    padded = np.pad(values, size, constant_values=-np.inf)  # the ends of a video are not rims
+    padded = np.pad(values, size, constant_values=-np.inf)  # A dip at either end of the video stays.
     filled: Floats = ndimage.grey_closing(padded, size)[size:-size]
     return filled

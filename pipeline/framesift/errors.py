@@ -13,5 +13,9 @@ class StorageError(FramesiftError):
     """A disk or bucket failed. The same call may work later."""
 
 
+class LeaseLostError(StorageError):
+    """Another job has taken OUT over, so this one may change nothing more."""
+
+
 class VideoError(FramesiftError):
     """One video or archive cannot be read, and will stay that way until it changes."""

@@ -4,28 +4,26 @@ import itertools
 import os
 import re
 from collections.abc import Iterable, Mapping
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Self
 
 import yaml
-from pydantic import (
-    BeforeValidator,
-    Field,
-    NonNegativeFloat,
-    NonNegativeInt,
-    PositiveFloat,
-    PositiveInt,
-    field_validator,
-)
+from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, PositiveFloat, model_validator
 
-from framesift.encoders import Encoders
-from framesift.encoders.spec import SnippetSpec
+from framesift.encoders.clip import ClipSpec
+from framesift.encoders.i3d import I3DSpec
+from framesift.encoders.spec import EncoderSpec, SnippetSpec
+from framesift.encoders.timesformer import TimesformerSpec
 from framesift.errors import UsageError
-from framesift.evaluation.settings import Protocol
+from framesift.files import locate
+from framesift.labels.settings import EvaluationSettings
+from framesift.plugins import ENCODERS, SCORERS, Plugin, Registry
 from framesift.reporting.settings import ReportSettings
-from framesift.settings import AnyPath, SetName, Settings
-from framesift.storage import locate
-from framesift.trace.settings import FusionSettings, TraceSettings
-from framesift.trm.settings import TrmSettings
+from framesift.runtime.resources import Resources, RunnerName
+from framesift.scorers import Scorer
+from framesift.scorers.trace.scorer import TraceScorer
+from framesift.scorers.trace.settings import FusionSettings
+from framesift.scorers.trm.scorer import TrmScorer
+from framesift.settings import AnyPath, SetName, unknown_setting
 from framesift.user_files import read_text
 
 MAX_VARIANTS = 1000
@@ -41,24 +39,23 @@ def _listed(value: Any) -> Any:
     )
 
 
-class Resources(Settings):
-    gpus: NonNegativeInt | None = None
-    """Use this many GPUs, and stop if they cannot come. By default, all that there are."""
-    wait_seconds: NonNegativeFloat = 300
-    """How long a joined cluster has to scale up to them."""
-    cpus_per_worker: PositiveInt | None = None
-    """By default a GPU worker takes its share of the node's cores, and a CPU worker up to 8."""
+def _distinct(names: tuple[str, ...]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(names))
 
 
-class Job(Encoders, SnippetSpec):
+class Job(SnippetSpec):
+    model_config = ConfigDict(extra="allow")  # A plug-in's settings stand under its name.
+
     sources: Annotated[tuple[str, ...], BeforeValidator(_listed)] = ()
     """Videos, folders, zips, tars or list files. `NAME=PATH` gives a source a name of its own."""
     out: AnyPath | None = None
     """The folder or s3:// prefix for the results."""
-    encoders: Annotated[tuple[str, ...], BeforeValidator(_listed), Field(min_length=1)] = ("clip",)
-    """Any of `clip`, `i3d` and `timesformer`."""
-    scorer: Literal["trace", "trm"] = "trace"
-    """By default that of the model, or of the stored score set."""
+    encoders: Annotated[tuple[str, ...], BeforeValidator(_listed), AfterValidator(_distinct), Field(min_length=1)] = (
+        "clip",
+    )
+    """Any of `clip`, `i3d`, `timesformer` and installed plug-ins."""
+    scorer: str = "trace"
+    """`trace`, `trm` or an installed plug-in. By default that of the model, or of the stored score set."""
     features: Annotated[tuple[SetName, ...], BeforeValidator(_listed)] = ()
     """The feature sets to score, train on, export or search. By default they are found."""
     model: AnyPath | None = None
@@ -66,7 +63,7 @@ class Job(Encoders, SnippetSpec):
     name: SetName | None = None
     """The score set's name. By default, the scorer's."""
     replace: bool = False
-    """Discard a set or model of the same name that another recipe made."""
+    """Discard a set or model of the same name that another recipe made, and write into folders that hold files."""
     annotations: AnyPath | None = None
     """Where the anomalies are: a text file, a CSV, or a folder or zip of .npy masks."""
     split: AnyPath | None = None
@@ -79,6 +76,8 @@ class Job(Encoders, SnippetSpec):
     """Values for settings, such as `trace.k: [1, 5]`. Every combination becomes a score set."""
     variants: dict[SetName, dict[str, Any]] = Field(default_factory=dict)
     """Score sets by name, each with the settings in which it differs."""
+    runner: RunnerName = "auto"
+    """Where workers run. `auto` takes Ray for a cluster, several GPUs, or where it ends sooner."""
     address: str | None = None
     """A Ray cluster to join, as HOST:PORT or `auto`. By default RAY_ADDRESS, or else an embedded Ray."""
     span_seconds: PositiveFloat = 600
@@ -88,18 +87,48 @@ class Job(Encoders, SnippetSpec):
     retry_failed: bool = False
     """Try failed videos again, though neither they nor the recipe changed."""
     resources: Resources = Resources()
-    trace: TraceSettings = TraceSettings()
+    clip: ClipSpec = ClipSpec()
+    i3d: I3DSpec = I3DSpec()
+    timesformer: TimesformerSpec = TimesformerSpec()
+    trace: TraceScorer = TraceScorer()
     fusion: FusionSettings = FusionSettings()
-    trm: TrmSettings = TrmSettings()
-    evaluation: Protocol = Protocol()
+    trm: TrmScorer = TrmScorer()
+    evaluation: EvaluationSettings = EvaluationSettings()
     report: ReportSettings = ReportSettings()
 
-    @field_validator("encoders")
-    @classmethod
-    def _known_encoders(cls, names: tuple[str, ...]) -> tuple[str, ...]:
-        if not set(names) <= set(Encoders.model_fields):
-            raise ValueError(f"the encoders are {', '.join(Encoders.model_fields)}")
-        return tuple(dict.fromkeys(names))
+    @model_validator(mode="after")
+    def _plugins_accept_their_settings(self) -> Self:
+        for name in self.encoders:
+            self.spec(name)
+        self.scorer_settings()
+        for name in self.model_extra or {}:
+            if name not in ENCODERS.names() + SCORERS.names():
+                raise unknown_setting(name)
+            self.spec(name) if name in ENCODERS.names() else self._settings_of(SCORERS, name)
+        return self
+
+    @property
+    def asked_encoders(self) -> tuple[str, ...]:
+        return self.encoders if "encoders" in self.model_fields_set else ()
+
+    def spec(self, encoder: str) -> EncoderSpec:
+        return self._settings_of(ENCODERS, encoder)
+
+    def scorer_settings(self) -> Scorer:
+        return self._settings_of(SCORERS, self.scorer)
+
+    def snippets(self) -> SnippetSpec:
+        return SnippetSpec.parse(
+            {key: getattr(self, key) for key in self.model_fields_set & {*SnippetSpec.model_fields}}
+        )
+
+    def _settings_of(self, registry: Registry[Plugin], name: str) -> Plugin:
+        plugin = registry.load(name)
+        if name not in type(self).model_fields:
+            return plugin.parse((self.model_extra or {}).get(name, {}), group=name)
+        if not isinstance(settings := getattr(self, name), plugin):
+            raise UsageError(f"the {registry.noun} '{name}' has the name of a setting, so its package must rename it")
+        return settings
 
     @classmethod
     def load(cls, file: str | os.PathLike[str] | None, *overrides: Mapping[str, Any]) -> Self:

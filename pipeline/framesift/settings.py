@@ -6,7 +6,7 @@ from typing import Annotated, Any, Self
 from pydantic import BaseModel, BeforeValidator, ConfigDict, StringConstraints, ValidationError
 
 from framesift.errors import UsageError
-from framesift.storage import locate
+from framesift.files import locate
 
 # Set names become folder names, so they may not climb out of OUT or hide from table readers.
 SetName = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9][A-Za-z0-9._+-]{0,119}$")]
@@ -26,11 +26,11 @@ class Settings(BaseModel):
     )
 
     @classmethod
-    def parse(cls, values: dict[str, Any]) -> Self:
+    def parse(cls, values: Any, group: str = "") -> Self:
         try:
             return cls.model_validate(values)
         except ValidationError as error:
-            raise UsageError("; ".join(_explain(problem) for problem in error.errors())) from None
+            raise UsageError("; ".join(_explain(problem, group) for problem in error.errors())) from None
 
     def explicit(self) -> dict[str, Any]:
         """The values that the user gave, as opposed to defaults."""
@@ -41,9 +41,13 @@ class Settings(BaseModel):
         return self.parse({key: base[key] for key in type(self).model_fields if key in base} | self.explicit())
 
 
-def _explain(problem: Any) -> str:
-    key = ".".join(map(str, problem["loc"]))
+def unknown_setting(key: str) -> UsageError:
+    return UsageError(f"unknown setting {key}; docs/settings.md lists the built-in ones")
+
+
+def _explain(problem: Any, group: str) -> str:
+    key = ".".join(filter(None, [group, *map(str, problem["loc"])]))
     if problem["type"] == "extra_forbidden":
-        return f"unknown setting {key}; docs/settings.md lists them all"
+        return str(unknown_setting(key))
     message = problem["msg"].removeprefix("Value error, ")
     return f"{key}={problem['input']!r}: {message}" if key else str(message)

@@ -6,8 +6,9 @@ import re
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 
+from framesift.console import some
 from framesift.errors import UsageError
-from framesift.storage import Location
+from framesift.files import Location
 
 MAX_BYTES = 512 << 20
 _SEPARATORS = ",;\t|"
@@ -23,6 +24,14 @@ class Row:
 
     def __getitem__(self, role: str) -> str:
         return self.cells.get(role, "")
+
+
+def refuse_occupied(folder: Location, replace: bool) -> None:
+    """Writing into a folder that holds files could overwrite them, or mix with them."""
+    if folder.stat():
+        raise UsageError(f"{folder} is a file; name a folder")
+    if not replace and (names := sorted(name for name in folder.children() if not name.startswith("."))):
+        raise UsageError(f"{folder} already holds {some(names, 3)}; choose an empty folder, or pass --replace")
 
 
 def read_text(file: Location) -> str:

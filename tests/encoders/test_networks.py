@@ -5,15 +5,19 @@ import open_clip
 import pytest
 import torch
 from PIL import Image
+from torch import nn
 from transformers import TimesformerModel
 
 from benchmarks import stock_i3d
-from framesift.encoders import ClipSpec, I3DSpec, TimesformerSpec
+from framesift.encoders.clip import ClipSpec
 from framesift.encoders.clip.network import TextTower
+from framesift.encoders.i3d import I3DSpec
+from framesift.encoders.onednn import has_bfloat16, prefer_onednn
 from framesift.encoders.recipe import FeatureRecipe
 from framesift.encoders.spec import SnippetSpec
+from framesift.encoders.timesformer import TimesformerSpec
 from framesift.errors import FramesiftError, UsageError
-from framesift.stages.extraction.batching import Batcher, FromGpu
+from framesift.extraction.batching import Batcher, FromGpu
 from tests.support import footage
 from tests.support.tables import cosines
 
@@ -38,8 +42,8 @@ def stock_clip(clip):
     return model.eval(), transform
 
 
-def network(encoder, spec, device=CPU):
-    return FeatureRecipe.settle(encoder, spec, SnippetSpec(), {}).network(device)
+def network(encoder, spec, device=CPU, full_precision=True):
+    return FeatureRecipe.settle(encoder, spec, SnippetSpec(), {}).network(device, full_precision)
 
 
 def encode(model, clips):
@@ -162,6 +166,47 @@ def test_half_precision_on_a_gpu_equals_float32_on_a_cpu(gpu, frames, seeded_i3d
         "timesformer": TimesformerSpec(weights=seeded_timesformer),
     }[encoder]
     clip = frames[None, : len(spec.picks(16))]
-    batcher = Batcher(network(encoder, spec, gpu), None, lambda model, inputs: FromGpu(model.encode(inputs)))
+    batcher = Batcher(
+        network(encoder, spec, gpu, full_precision=False), None, lambda model, inputs: FromGpu(model.encode(inputs))
+    )
     _, (fast,) = run_batches(batcher, [torch.from_numpy(clip).pin_memory()])
     assert cosines(fast, encode(network(encoder, spec), clip)["embedding"]).min() > 0.999
+
+
+@pytest.mark.parametrize("encoder", ["clip", "i3d", "timesformer"])
+def test_bfloat16_keeps_the_features(frames, seeded_i3d, seeded_timesformer, encoder):
+    if not has_bfloat16(CPU):
+        pytest.skip("this CPU has no bfloat16")
+    spec = {"clip": ClipSpec(), "i3d": I3DSpec(weights=seeded_i3d)}.get(
+        encoder, TimesformerSpec(weights=seeded_timesformer)
+    )
+    fast, clip = network(encoder, spec, full_precision=False), frames[None, : len(spec.picks(16))]
+    assert fast.describe() == "CPU, mixed bfloat16"
+    assert (
+        0.9995 < cosines(encode(fast, clip)["embedding"], encode(network(encoder, spec), clip)["embedding"]).min() < 1
+    )
+
+
+@pytest.mark.parametrize(
+    ("make", "shape"),
+    [
+        (lambda: nn.Conv3d(4, 6, 3), (2, 4, 5, 6, 7)),
+        (lambda: nn.Conv3d(4, 6, (1, 3, 3), (1, 2, 2), (0, 2, 1), dilation=2, groups=2, bias=False), (2, 4, 5, 9, 9)),
+        (lambda: nn.Conv3d(4, 6, 3, padding="same"), (2, 4, 5, 6, 7)),
+        (lambda: nn.Conv3d(4, 6, 3, padding=1, padding_mode="reflect"), (4, 5, 6, 7)),
+        (lambda: nn.Conv3d(4, 6, 3, dtype=torch.float64), (2, 4, 5, 6, 7)),
+        (lambda: nn.Linear(8, 3, dtype=torch.float64), (100, 8)),
+        (lambda: nn.Linear(8, 3, bias=False), (5, 40, 8)),
+        (lambda: nn.Linear(8, 3), (0, 8)),
+        (lambda: nn.TransformerEncoderLayer(8, 2, 16, batch_first=True), (3, 50, 8)),
+        (lambda: lambda rows: nn.functional.linear(input=rows, weight=torch.arange(8.0)), (100, 8)),
+        (lambda: lambda volume: torch.conv3d(volume, torch.ones(2, 4, 1, 1, 1), stride=[2]), (2, 4, 5, 6, 7)),
+    ],
+)
+def test_any_ordinary_module_gives_its_own_result_under_onednn(make, shape):
+    torch.manual_seed(0)
+    module = make().eval() if isinstance(make(), nn.Module) else make()
+    inputs = torch.randn(shape, dtype=getattr(module, "weight", torch.ones(1)).dtype)
+    with prefer_onednn(CPU):
+        found = module(inputs)
+    torch.testing.assert_close(found, module(inputs), atol=1e-4, rtol=1e-4)

@@ -1,16 +1,23 @@
 import hashlib
 import http.server
 import os
+import subprocess
+import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from huggingface_hub import constants
+from huggingface_hub.utils import _shared_blobs
 
-from framesift.encoders import ClipSpec, I3DSpec, weights
+from framesift.encoders import weights
+from framesift.encoders.clip import ClipSpec
+from framesift.encoders.i3d import I3DSpec
 from framesift.encoders.recipe import FeatureRecipe
 from framesift.encoders.spec import SnippetSpec
 from framesift.errors import FramesiftError, UsageError
+from tests.support import footage
 
 BODY = b"weights" * 100_000
 
@@ -39,7 +46,7 @@ def test_many_workers_download_once(server):
 
 def test_a_download_with_another_hash_is_never_kept(server):
     for _ in range(2):
-        with pytest.raises(FramesiftError, match="does not have the hash"):
+        with pytest.raises(OSError, match="does not have the hash"):
             weights.from_url(server.url, "0" * 64)
     assert server.requests == 2
 
@@ -93,3 +100,51 @@ def test_a_stored_recipe_outranks_the_defaults_and_not_the_user():
         5,
         "crop",
     ]
+
+
+@pytest.mark.parametrize("xet", [False, True])
+def test_the_hubs_cache_is_checked_by_sha256_in_either_layout(tmp_path, monkeypatch, xet):
+    monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path))
+    repository, commit, sha256 = tmp_path / "models--some--model", "c" * 40, hashlib.sha256(BODY).hexdigest()
+    for folder in ("blobs", "refs", f"snapshots/{commit}"):
+        (repository / folder).mkdir(parents=True)
+    (repository / "refs/main").write_text(commit)
+    (blob := repository / "blobs" / sha256).write_bytes(BODY)
+    (repository / f"snapshots/{commit}/model.bin").symlink_to(f"../../blobs/{sha256}")
+    if xet:  # The hub's own code moves the blob, as it does after a download.
+        _shared_blobs.publish_blob_to_shared_store(
+            blob_path=str(blob), xet_hash="ab" * 32, cache_dir=tmp_path, expected_size=len(BODY)
+        )
+        assert blob.resolve().name == "ab" * 32
+    assert weights.from_hub("some/model", "model.bin").read_bytes() == BODY
+    blob.resolve().chmod(0o600)
+    blob.resolve().write_bytes(BODY[:-1])
+    with pytest.raises(FramesiftError, match=f"{blob.resolve()} does not have the hash"):
+        weights.from_hub("some/model", "model.bin")
+
+
+@pytest.mark.parametrize(
+    ("flags", "advice"),
+    [
+        ([], "clip.weights=PATH"),
+        (["--set=clip.model=timm/ViT-B-16-SigLIP2"], "https://huggingface.co/timm/ViT-B-16-SigLIP2"),
+        (["--encoder=i3d"], "i3d.weights=PATH"),
+    ],
+)
+def test_missing_weights_offline_give_one_line(tmp_path, offline, flags, advice):
+    footage.noisy(tmp_path / "a.mp4", 5)
+    empty = {"HF_HOME": str(tmp_path / "hub"), "FRAMESIFT_CACHE": str(tmp_path / "cache")}
+    impatient = "import time, framesift.cli; time.sleep = lambda seconds: None; framesift.cli.main()"
+    command = [*offline, sys.executable, "-c", impatient, "extract", "a.mp4", "--out=out", *flags]
+    done = subprocess.run(command, capture_output=True, text=True, cwd=tmp_path, env=os.environ | empty)
+    assert done.returncode == 1
+    (line,) = done.stderr.splitlines()
+    assert advice in line
+
+
+def test_a_repository_has_no_tag_in_its_recipe_unless_a_stored_one_has(tiny_clip):
+    spec = ClipSpec(model=tiny_clip["clip.model"], weights=tiny_clip["clip.weights"])
+    fresh = FeatureRecipe.settle("clip", spec, SnippetSpec(), ClipSpec().recipe()).values()
+    assert fresh["pretrained"] is None
+    for stored in (fresh, fresh | {"pretrained": "openai"}):
+        assert FeatureRecipe.settle("clip", spec, SnippetSpec(), stored).values() == stored

@@ -3,15 +3,15 @@ import pytest
 from sklearn import metrics as oracle
 
 from framesift.evaluation import comparison, ranking
-from framesift.evaluation.annotations import Annotation
 from framesift.evaluation.metrics import Tally
 from framesift.evaluation.reduction import reduce_video
-from framesift.evaluation.settings import Protocol
+from framesift.labels.annotations import Annotation
+from framesift.labels.settings import EvaluationSettings
 
 
 def measure(videos, **settings):
     """`videos` holds (scores, intervals), or (scores, intervals, classes)."""
-    protocol = Protocol(**settings)
+    protocol = EvaluationSettings(**settings)
     tally = Tally(sum(len(scores) for scores, *_ in videos), protocol)
     for number, (scores, intervals, *classes) in enumerate(videos):
         annotation = Annotation(f"{number:03}", "", tuple(intervals), classes=tuple(classes))

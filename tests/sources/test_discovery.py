@@ -12,9 +12,9 @@ import inflate64
 import pytest
 
 from framesift.errors import UsageError, VideoError
+from framesift.files import locate
 from framesift.sources.discovery import Discovery
 from framesift.sources.reading import open_source, unpack_containers
-from framesift.storage import locate
 
 ODD_NAMES = [
     "v=a__#1_label_A.mp4",
@@ -94,7 +94,7 @@ def test_a_folder_gives_its_videos_once_and_passes_over_strays_and_loops(tmp_pat
         "cctv/cam1/1.mp4": b"1",
         "cctv/cam2/1.MKV": b"2",
         "cctv/caf\\xe9.mp4": b"3",
-        "cctv/loop.mp4": "cannot open it: Too many levels of symbolic links",
+        "cctv/loop.mp4": "unreachable: cannot open it: Too many levels of symbolic links",
     }
 
 
@@ -211,7 +211,7 @@ READ_ALL = """
 import sys
 from framesift.sources.discovery import Discovery
 from framesift.sources.reading import open_source
-from framesift.storage import locate
+from framesift.files import locate
 for source in Discovery(work := locate(sys.argv[2]), work).find(sys.argv[1:2]):
     with open_source(source, work):
         pass

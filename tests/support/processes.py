@@ -1,17 +1,20 @@
 """The installed command, and the processes under it."""
 
 import os
+import random
 import shlex
 import signal
 import subprocess
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import psutil
 import typer.main
 
+from framesift import api
 from framesift.cli import app
 from framesift.job import Job, parse_assignments
 
@@ -89,3 +92,44 @@ def wait_for(condition, seconds=180):
         assert time.monotonic() < deadline, "it never happened"
         time.sleep(0.02)
     return answer
+
+
+def announce(folder, entry_points, package="others"):
+    """What pip leaves for a package with these entry points."""
+    (info := folder / f"{package}-1.dist-info").mkdir()
+    (info / "METADATA").write_text(f"Metadata-Version: 2.1\nName: {package}\nVersion: 1")
+    (info / "entry_points.txt").write_text(entry_points)
+
+
+def run_disturbed(disturbance, *arguments, **settings):
+    with ThreadPoolExecutor() as threads:
+        disturbed = threads.submit(disturbance)
+        result = api.run(*arguments, **settings)
+        disturbed.result()
+    return result
+
+
+def some_moment_after(condition, seed):
+    wait_for(condition)
+    time.sleep(random.Random(seed).uniform(0, 0.2))
+
+
+def decoder_reading(name):
+    """The decoder process that has this file open, as soon as there is one."""
+
+    def reading():
+        with suppress(psutil.Error):
+            decoders = descendants(psutil.Process(), "extraction.decoder_process")
+            return [each for each in decoders if any(file.path.endswith(name) for file in each.open_files())]
+        return None
+
+    return wait_for(reading, 60)[0]
+
+
+def crash_one_video(archive, out, **settings):
+    def crash():
+        decoder_reading("00.mp4").send_signal(signal.SIGSEGV)
+
+    result = run_disturbed(crash, archive.footage, out, job=archive.job, **settings)
+    assert [(each.video, each.cause) for each in result.troubles] == [("cctv/00.mp4", "the decoder crashed (SIGSEGV)")]
+    assert result.scoring.scored == 11

@@ -9,8 +9,8 @@ import pyarrow.dataset
 import pyarrow.fs
 
 from framesift.store import Store, VideoRow
-from framesift.store.features import FeatureWriter, Timeline, feature_rows
-from framesift.store.scores import Explanation, Verdict, write_verdict
+from framesift.store.features import Timeline, feature_rows
+from framesift.store.scores import Explanation, Verdict
 
 ORDER = ("video", "snippet", "crop", "frame", "start_frame")
 
@@ -40,6 +40,10 @@ def assert_same_features(first, second):
     assert first.drop_columns(vectors).to_pylist() == second.drop_columns(vectors).to_pylist()
     for name in vectors:
         np.testing.assert_allclose(first[name].to_pylist(), second[name].to_pylist(), atol=2e-3, rtol=1e-3)
+
+
+def finished(out):
+    return len(list(out.glob("videos/*.parquet")))
 
 
 def modified(folder):
@@ -74,8 +78,7 @@ def store_with_scores(out, scores, name="model", reason="because", threshold=0.5
             add_video(store, video, len(values), **facts)
         timeline = Timeline(np.arange(len(values) + 1), np.arange(len(values) + 1) / 25)
         kind = video.rpartition("/")[2][:4]
-        write_verdict(
-            store.scores(name),
+        store.scores(name).write(
             video,
             Verdict(timeline, np.array(values), threshold, lambda _, kind=kind: Explanation(reason, kind)),
         )
@@ -87,7 +90,7 @@ def add_features(store, name, recipe, video, **vectors):
     length = len(vectors["embedding"])
     store.features(name).begin(recipe, {})
     add_video(store, video, 16 * length, fps=32)
-    writer = FeatureWriter(store.features(name).table.file(video), store.scratch, 1)
+    writer = store.features(name).writer(video, 1)
     timeline = Timeline(16 * np.arange(length + 1), np.arange(16 * length + 1) / 32)
     for first in range(0, length, 1024):
         writer.add(
@@ -111,8 +114,8 @@ def assert_same_results(first, second):
         ]
 
     assert pa.Table.equals(*both("videos", "uri", "stamp", "source"))
-    assert pa.Table.equals(*both("features/clip", "embedding"))
-    assert pa.Table.equals(*both("scores/trace", "score"))
-    assert pa.Table.equals(*both("events/trace", "peak_score"))
-    assert cosines(*(np.array(table["embedding"].to_pylist()) for table in both("features/clip"))).min() > 0.99999
-    np.testing.assert_allclose(*(table["score"] for table in both("scores/trace")), atol=1e-3)
+    assert pa.Table.equals(*both("features/paced", "embedding"))
+    assert pa.Table.equals(*both("scores/novelty", "score"))
+    assert pa.Table.equals(*both("events/novelty", "peak_score"))
+    assert cosines(*(np.array(table["embedding"].to_pylist()) for table in both("features/paced"))).min() > 0.99999
+    np.testing.assert_allclose(*(table["score"] for table in both("scores/novelty")), atol=1e-3)

@@ -8,11 +8,13 @@ import zipfile
 import numpy as np
 import pytest
 
-from framesift.encoders import ClipSpec, I3DSpec, TimesformerSpec
+from framesift.encoders.clip import ClipSpec
+from framesift.encoders.i3d import I3DSpec
+from framesift.encoders.timesformer import TimesformerSpec
+from framesift.extraction.decoder_process import OrderRunner
+from framesift.extraction.messages import Ending, Failure, Order, Reading, Split, Wire
+from framesift.files import locate
 from framesift.sources.discovery import Discovery
-from framesift.stages.extraction.decoding import Decoding
-from framesift.stages.extraction.messages import Ending, Failure, Order, Reading, Split, Wire
-from framesift.storage import locate
 from framesift.video.reader import EntryPoint
 from framesift.video.sampling import Sampling
 from framesift.video.spans import Span
@@ -31,7 +33,7 @@ def decode(path, samplings, span=WHOLE, span_seconds=None, scratch=None):
     scratch = locate(scratch or path.parent) / "scratch"
     (source,) = Discovery(scratch, scratch).find([str(path)])
     ours, theirs = (Wire(end) for end in socket.socketpair())
-    decoding = Decoding(Order(source, scratch, samplings, "pyav", span, span_seconds), theirs)
+    decoding = OrderRunner(Order(source, scratch, samplings, "pyav", span, span_seconds), theirs)
     threading.Thread(target=lambda: theirs.send(decoding.run()), daemon=True).start()
     seen = {name: [] for name in samplings}
     ours.socket.settimeout(60)

@@ -37,7 +37,7 @@ from framesift.console import counted, note, some
 from framesift.errors import FramesiftError, UsageError
 
 if TYPE_CHECKING:
-    from framesift.stages.troubles import Trouble
+    from framesift.store.troubles import Trouble
 
 EXIT_INCOMPLETE = 3
 
@@ -201,13 +201,13 @@ def export(
     features: Features = None,
     split: Split = None,
     annotations: Annotations = None,
+    replace: Annotated[bool, Option("--replace", help="Write into a folder that holds files.")] = False,
     job: JobFile = None,
     sets: Sets = None,
 ) -> None:
     """Write features as .npy files and lists for other code bases."""
-    result = framesift.export(
-        out, layout, to, job=job, **given_settings(sets, features=features, split=split, annotations=annotations)
-    )
+    settings = given_settings(sets, features=features, split=split, annotations=annotations, replace=replace)
+    result = framesift.export(out, layout, to, job=job, **settings)
     for warning in result.warnings:
         note(f"Note: {warning}")
     printing.say(f"Exported {counted(result.videos, 'video')}, listed in {some(result.lists)}")

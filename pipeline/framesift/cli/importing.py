@@ -1,6 +1,6 @@
 """`framesift import`."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 from typer import Option
 
@@ -35,7 +35,7 @@ def import_scores(
     name: Annotated[str, Option()],
     frames_per_row: FramesPerRow = 16,
     frame_counts: FrameCounts = None,
-    mapping: Annotated[str | None, Option(help="For scores outside 0 to 1: sigmoid, minmax or clip.")] = None,
+    mapping: Annotated[Literal["sigmoid", "minmax", "clip"] | None, Option(help="For scores outside 0 to 1.")] = None,
     replace: Replace = False,
 ) -> None:
     """Scores: one array a video."""

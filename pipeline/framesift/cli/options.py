@@ -16,10 +16,10 @@ Encoders = Annotated[
     list[str] | None,
     Option(
         "--encoder",
-        help="clip (default), i3d, or timesformer (its weights are CC-BY-NC: non-commercial use only). Repeatable.",
+        help="clip (default), i3d, timesformer (CC-BY-NC weights: non-commercial use only), or a plug-in. Repeatable.",
     ),
 ]
-Scorer = Annotated[str | None, Option(help="trace (default) or trm.")]
+Scorer = Annotated[str | None, Option(help="trace (default), trm, or a plug-in.")]
 Features = Annotated[list[str] | None, Option("--features", help="A stored feature set. Repeat it to join several.")]
 Model = Annotated[str | None, Option(help="A model's folder.")]
 Name = Annotated[str | None, Option(help="The set's name. By default, the encoder's or scorer's.")]

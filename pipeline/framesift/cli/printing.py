@@ -6,15 +6,16 @@ from typing import TYPE_CHECKING, Any
 from framesift.console import clock, counted, footage, plain, some
 
 if TYPE_CHECKING:
-    from framesift.stages.evaluating import Evaluation
-    from framesift.stages.extracting import Extraction
-    from framesift.stages.running import Run
-    from framesift.stages.scoring import Scoring
-    from framesift.stages.searching import Hit
-    from framesift.stages.troubles import Trouble
-    from framesift.stages.upkeep import Status
+    from framesift.extraction.summary import Extraction
+    from framesift.searching.searcher import Hit
+    from framesift.stages.evaluate import Evaluation
+    from framesift.stages.run import Run
+    from framesift.stages.score import Scoring
+    from framesift.stages.status import Status
+    from framesift.store.troubles import Trouble
 
 _TROUBLES_SHOWN = 10
+_STALE = "stale: its features have been replaced, so score again with --replace"
 _FURTHER_METRICS = ("video_auc", "segment_auc", "segment_f1", "segment_map")
 
 
@@ -121,7 +122,7 @@ def status(result: "Status") -> None:
     counts = ", ".join(f"{getattr(result, state):,} {state}" for state in ("ok", "partial", "failed", "pending"))
     say(f"Videos: {counts}; {footage(result.footage_seconds)} of footage.")
     sets = [(f"{kind}/{name}", each) for kind in ("features", "scores") for name, each in getattr(result, kind).items()]
-    table([(name, f"{each.done:,} done", f"{each.pending:,} pending") for name, each in sets])
+    table([(name, f"{each.done:,} done", f"{each.pending:,} pending", _STALE * each.stale) for name, each in sets])
     for cause, videos in result.causes.items():
         say(f"{counted(len(videos), 'video')}: {cause}")
         say(f"  {some(videos)}")

@@ -10,7 +10,7 @@ from framesift.cli.options import Features, JobFile, Model, Out, Replace, Seed, 
 from framesift.console import counted
 
 if TYPE_CHECKING:
-    from framesift.stages.training import Training
+    from framesift.stages.train import Training
 
 app = group("Train a model on stored features.")
 

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from torchvision.transforms import InterpolationMode
 from torchvision.transforms.v2.functional import resize
 
-from framesift.encoders.onednn import prefer_onednn
+from framesift.encoders.onednn import has_bfloat16, prefer_onednn
 
 
 @dataclass(frozen=True)
@@ -33,8 +33,9 @@ class Geometry:
 class Network(nn.Module):
     """`forward` maps a batch of prepared inputs to columns of the features table."""
 
-    cpu_batch: int
-    gpu_megabytes_per_input: int  # with room to spare; a batch that does not fit is halved
+    cpu_batch = 8
+    gpu_megabytes_per_input = 128  # An estimate will do, since a batch that does not fit is halved.
+    precision = "float32"
     scale: Tensor
     shift: Tensor
 
@@ -45,9 +46,22 @@ class Network(nn.Module):
         self.register_buffer("scale", 1 / (255 * deviation), persistent=False)
         self.register_buffer("shift", -torch.tensor(mean).view(3, 1, 1) / deviation, persistent=False)
 
-    def placed(self, device: torch.device, dtype: torch.dtype | None = None) -> Self:
-        dtype = dtype or (torch.float16 if device.type == "cuda" else torch.float32)
-        return self.to(device, dtype).eval().requires_grad_(False)
+    def placed(self, device: torch.device, full_precision: bool = False) -> Self:
+        """Ready to run on the device, at the fastest precision that keeps its features."""
+        self.to(device).eval().requires_grad_(False)
+        if device.type == "cuda" and not full_precision:
+            self.half().precision = "float16"
+        elif has_bfloat16(device) and not full_precision and self.use_bfloat16():
+            self.precision = "mixed bfloat16"
+        return self
+
+    def use_bfloat16(self) -> bool:
+        """Move the layers that bear it to bfloat16 on the CPU, and say whether there were any."""
+        return False
+
+    def describe(self) -> str:
+        device = self.scale.device
+        return f"{torch.cuda.get_device_name(device) if device.type == 'cuda' else 'CPU'}, {self.precision}"
 
     def batch_size(self) -> int:
         if self.scale.device.type != "cuda":
@@ -65,7 +79,3 @@ class Network(nn.Module):
         frames = clips.to(self.scale.device, non_blocking=True).flatten(0, 1).permute(0, 3, 1, 2)
         views = self.geometry.views(frames).unflatten(1, clips.shape[:2]).transpose(0, 1).flatten(0, 1)
         return torch.addcmul(self.shift, views.to(self.scale.dtype), self.scale)
-
-
-def describe(device: torch.device) -> str:
-    return f"{torch.cuda.get_device_name(device)}, float16" if device.type == "cuda" else "CPU, float32"

@@ -1,10 +1,12 @@
 """An encoder with everything settled that decides its features."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
-from framesift.encoders import Encoders, weights
+from framesift.encoders import weights
 from framesift.encoders.spec import EncoderSpec, SnippetSpec
 from framesift.errors import FramesiftError, UsageError
 
@@ -19,7 +21,7 @@ class FeatureRecipe:
     encoder: str
     spec: EncoderSpec
     snippets: SnippetSpec
-    weights_sha256: str
+    weights_sha256: str | None
 
     @classmethod
     def settle(cls, encoder: str, spec: EncoderSpec, snippets: SnippetSpec, stored: dict[str, Any]) -> Self:
@@ -28,14 +30,13 @@ class FeatureRecipe:
         if "weights" in spec.explicit() or any(stored.get(key) != value for key, value in spec.source().items()):
             known, stored = None, stored | {"weights": None}
         spec, snippets = spec.over(stored), snippets.over(stored)
-        return cls(encoder, spec, snippets, known or weights.sha256(_find_weights(encoder, spec)))
+        return cls(encoder, spec, snippets, known or _hash(_find_weights(encoder, spec)))
 
     @classmethod
-    def stored(cls, recipe: dict[str, Any], paths: dict[str, str], encoders: Encoders) -> Self:
+    def stored(cls, recipe: dict[str, Any], paths: dict[str, str], given: EncoderSpec) -> Self:
         """A recipe as it was recorded. Of the user's settings, only those that change no value apply."""
-        spec = encoders.spec(recipe["encoder"])
-        harmless = {key: value for key, value in spec.explicit().items() if key not in spec.recipe()}
-        spec = spec.parse(harmless).over(recipe | paths)
+        harmless = {key: value for key, value in given.explicit().items() if key not in given.recipe()}
+        spec = given.parse(harmless).over(recipe | paths)
         return cls(recipe["encoder"], spec, SnippetSpec().over(recipe), recipe["weights_sha256"])
 
     def values(self) -> dict[str, Any]:
@@ -45,28 +46,43 @@ class FeatureRecipe:
     def paths(self) -> dict[str, str]:
         return {"weights": self.spec.weights} if self.spec.weights else {}
 
-    def weights(self) -> Path:
+    def weights(self) -> Path | None:
         path = _find_weights(self.encoder, self.spec)
-        if weights.sha256(path) != self.weights_sha256:
+        if _hash(path) != self.weights_sha256:
             raise UsageError(
-                f"{path} are not the weights in the recipe (sha256 {self.weights_sha256[:12]}); "
+                f"{path} are not the weights in the recipe (sha256 {self.weights_sha256!s:.12}); "
                 f"point to those with --set {self.encoder}.weights=PATH"
             )
         return path
 
-    def network(self, device: "torch.device") -> "Network":
+    def network(self, device: "torch.device", full_precision: bool = False) -> "Network":
+        with self.loading() as path:
+            return self.spec.load(path).placed(device, full_precision)
+
+    def prove_loadable(self) -> None:
+        """Nothing may be discarded for weights that turn out not to load."""
+        with self.loading() as path:
+            self.spec.load(path)
+
+    @contextmanager
+    def loading(self) -> Iterator[Any]:
+        """The weights' path, for a block whose errors become one line."""
         path = self.weights()
         try:
-            network = self.spec.load(path)
+            yield path
         except FramesiftError:
             raise
-        except Exception as error:  # each library has its own errors for a wrong file
+        except Exception as error:  # Each library has its own errors for a wrong file.
             cause = str(error).strip().partition("\n")[0][:200]
-            raise UsageError(f"{path} cannot be loaded as {self.encoder} weights: {cause}") from error
-        return network.placed(device)
+            what = f"{path} cannot be loaded as {self.encoder} weights" if path else f"{self.encoder} cannot be loaded"
+            raise UsageError(f"{what}: {cause}") from error
 
 
-def _find_weights(encoder: str, spec: EncoderSpec) -> Path:
+def _hash(path: Path | None) -> str | None:
+    return weights.sha256(path) if path else None
+
+
+def _find_weights(encoder: str, spec: EncoderSpec) -> Path | None:
     try:
         return weights.from_path(spec.weights) if spec.weights else spec.download()
     except OSError as error:

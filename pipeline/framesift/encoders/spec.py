@@ -22,7 +22,9 @@ class SnippetSpec(Settings):
 
 
 class EncoderSpec(Settings):
-    notice: ClassVar[str | None] = None  # shown when a user chooses the encoder
+    """The base of every encoder. A subclass's fields are its settings, and part of its features' recipe."""
+
+    notice: ClassVar[str | None] = None  # It is shown whenever a job chooses the encoder.
 
     name: SetName | None = None
     """The feature set's name. By default, the encoder's."""
@@ -40,17 +42,18 @@ class EncoderSpec(Settings):
         """The settings that the user gave which choose other published weights."""
         return {}
 
-    @abstractmethod
     def origin(self) -> str:
         """Where a person can get the published weights."""
+        return "the encoder's authors"
 
-    @abstractmethod
     def picks(self, snippet_frames: int) -> tuple[int, ...]:
-        """The frames that it sees, counted from the snippet's first."""
+        """The frames that it sees, rising, and counted from the snippet's first."""
+        return (snippet_frames // 2,)
+
+    def download(self) -> Path | None:
+        """The published weights, checked against their hash. None if the encoder has no weights."""
+        return None
 
     @abstractmethod
-    def download(self) -> Path:
-        """The published weights, checked against their hash."""
-
-    @abstractmethod
-    def load(self, weights: Path) -> "Network": ...
+    def load(self, weights: Any) -> "Network":
+        """`weights` is the path that the user or `download` gave."""

@@ -1,20 +1,22 @@
 """Getting weights onto this machine: once, whole and checked, however many workers ask."""
 
 import hashlib
+import http.client
 import itertools
+import logging
 import re
 import shutil
 import urllib.request
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
 
 from filelock import FileLock
 
 from framesift.errors import FramesiftError
+from framesift.files import Location, cache_folder, locate
 from framesift.hashing import digest
-from framesift.storage import Location, cache_folder, locate
 
 _FOLDER_PARTS = ("config.json", "model.safetensors", "pytorch_model.bin")  # what transformers loads
 
@@ -52,31 +54,60 @@ def from_path(path: str) -> Path:
 
 def from_url(url: str, expected_sha256: str) -> Path:
     def download(draft: Path) -> None:
-        with urllib.request.urlopen(url, timeout=60) as response, draft.open("wb") as file:
-            shutil.copyfileobj(response, file)
-        _check(draft, expected_sha256, url)
+        try:
+            with urllib.request.urlopen(url, timeout=60) as response, draft.open("wb") as file:
+                shutil.copyfileobj(response, file)
+        except http.client.HTTPException as error:
+            raise OSError(f"the transfer broke off: {error!r}") from error
+        if sha256(draft) != expected_sha256:
+            raise OSError(f"what came does not have the hash {expected_sha256[:12]}")
 
     return _once(cache_folder(f"weights/{expected_sha256[:32]}") / url.rpartition("/")[2], download)
 
 
-def from_hub(repository: str, *file_names: str) -> Path:
-    """The first of the files that the repository has. A copy in the hub's cache is used without asking the hub."""
+def from_hub(repository: str, *file_names: str, beside: Path | None = None) -> Path:
+    """The first of the files that the repository has. A copy in the hub's cache is used without asking the hub.
+
+    `beside` is a file fetched earlier. Files that are loaded as one folder have to come from one revision.
+    """
     from huggingface_hub import errors, hf_hub_download, try_to_load_from_cache
 
     missing: Exception | None = None
-    # Not `local_files_only`: that still contacts the hub, for its telemetry.
+    # `local_files_only` would still contact the hub, for its telemetry.
     for fetch, name in itertools.product((try_to_load_from_cache, hf_hub_download), file_names):
         try:
-            found = fetch(repository, name)
-        except (errors.EntryNotFoundError, errors.HfHubHTTPError, errors.HFValidationError) as error:
+            with _hub_silenced():
+                found = fetch(repository, name, revision=beside.parent.name if beside else None)
+        except errors.RemoteEntryNotFoundError as error:
             missing = error
             continue
+        except Exception as error:  # The hub, its HTTP client and its Xet client each have errors of their own.
+            missing = error
+            break
         if isinstance(found, str):
-            blob = Path(found).resolve()
-            if re.fullmatch(r"[0-9a-f]{64}", blob.name):  # large files are cached by their hash
-                _check(blob, blob.name, str(blob))
+            _check_cached(Path(found))
             return Path(found)
-    raise OSError(f"{repository} could not be fetched from huggingface.co") from missing
+    full = isinstance(missing, OSError) and missing.strerror
+    raise OSError(f"{repository} could not be fetched from huggingface.co" + (f": {full}" if full else "")) from missing
+
+
+def _check_cached(file: Path) -> None:
+    """The cache links a large file to a blob named by its SHA-256. With Xet, that links on to another hash."""
+    expected = file.readlink().name if file.is_symlink() else ""
+    if re.fullmatch(r"[0-9a-f]{64}", expected) and sha256(file) != expected:
+        raise FramesiftError(f"{file.resolve()} does not have the hash {expected}; delete it, and run again")
+
+
+@contextmanager
+def _hub_silenced() -> Iterator[None]:
+    """Without a network, the hub logs every retry. Our own error says it once."""
+    logger = logging.getLogger("huggingface_hub")
+    level = logger.level
+    logger.setLevel(logging.ERROR)
+    try:
+        yield
+    finally:
+        logger.setLevel(level)
 
 
 def _once(target: Path, fill: Callable[[Path], None]) -> Path:
@@ -95,8 +126,3 @@ def _once(target: Path, fill: Callable[[Path], None]) -> Path:
 def _copy(source: Location, target: Path) -> None:
     with source.local_copy() as path:
         shutil.move(path, target)
-
-
-def _check(path: Path, expected_sha256: str, origin: str) -> None:
-    if sha256(path) != expected_sha256:
-        raise FramesiftError(f"{origin} does not have the hash {expected_sha256}; it is damaged, so fetch it again")

@@ -6,13 +6,13 @@ import numpy as np
 
 from framesift.arrays import Floats
 from framesift.evaluation.ranking import Keys, areas, lowest_key
-from framesift.evaluation.settings import Protocol
+from framesift.labels.settings import EvaluationSettings
 
 _BINS = 1024
 _VIDEOS_AT_ONCE = 256
 
 
-def resample(videos: Sequence[Keys], frames: Keys, protocol: Protocol) -> dict[str, Floats]:
+def resample(videos: Sequence[Keys], frames: Keys, protocol: EvaluationSettings) -> dict[str, Floats]:
     """Each metric on each resample, NaN where it has no value. `frames` holds all the videos' keys.
 
     Scores fall in 1,024 bins of equal count, which makes a resample one matrix product.

@@ -10,7 +10,7 @@ from framesift.errors import UsageError
 from framesift.evaluation import bootstrap
 from framesift.evaluation.ranking import Keys, Ranking, lowest_key, rank, to_keys
 from framesift.evaluation.reduction import OVERLAPS, Reduced
-from framesift.evaluation.settings import Protocol
+from framesift.labels.settings import EvaluationSettings
 
 HEADLINE = ("auc", "ap", "ap_trapezoid", "far", "anomaly_auc", "f1")
 
@@ -26,7 +26,7 @@ class Measured:
 class Tally:
     """Gathers videos into one array of keys, so that nothing the size of all frames is ever held twice."""
 
-    def __init__(self, most_frames: int, protocol: Protocol) -> None:
+    def __init__(self, most_frames: int, protocol: EvaluationSettings) -> None:
         self._keys, self._filled = np.empty(most_frames, np.uint32), 0
         self._videos: dict[str, Reduced] = {}
         self._protocol = protocol

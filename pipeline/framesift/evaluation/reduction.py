@@ -6,9 +6,9 @@ import numpy as np
 
 from framesift.arrays import Flags, Floats, Integers, runs
 from framesift.errors import UsageError
-from framesift.evaluation.annotations import Annotation
 from framesift.evaluation.ranking import Keys, to_keys
-from framesift.evaluation.settings import Protocol
+from framesift.labels.annotations import Annotation
+from framesift.labels.settings import EvaluationSettings
 
 OVERLAPS = (0.1, 0.2, 0.3, 0.4, 0.5)
 _SLACK_FRAMES = 32  # a dropped or padded tail, and annotators' small overruns
@@ -31,7 +31,7 @@ def reduce_video(
     scores: Floats,
     seconds: Floats | None,
     annotation: Annotation,
-    protocol: Protocol,
+    protocol: EvaluationSettings,
     complete: bool = True,
     limit: int | None = None,
 ) -> Reduced:

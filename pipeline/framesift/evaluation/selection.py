@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 from framesift.console import some
 from framesift.errors import UsageError
-from framesift.evaluation.annotations import Annotation
-from framesift.evaluation.names import VideoNames, classes_in_name, path_parts, stem, xd_label
+from framesift.labels.annotations import Annotation
+from framesift.labels.names import VideoNames, classes_in_name, path_parts, stem, xd_label
 from framesift.store import VideoRow
 
 _XD_TEST_NORMALS = 300

@@ -11,10 +11,10 @@ import numpy as np
 from PIL import Image
 
 from framesift.errors import FramesiftError
+from framesift.files import Location, locate
 from framesift.hashing import digest
 from framesift.sources.reading import open_source, unpack_containers
 from framesift.sources.source import Source
-from framesift.storage import Location, locate
 from framesift.store import VideoRow
 from framesift.video.pictures import Frame
 from framesift.video.reader import open_video

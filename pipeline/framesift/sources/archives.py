@@ -8,9 +8,9 @@ from dataclasses import replace
 from typing import Literal, NamedTuple
 
 from framesift.errors import VideoError
+from framesift.files import Location
 from framesift.sources.reading import Window, expansion_limit, expansion_refusal, open_container
 from framesift.sources.source import Part, Source, as_text, has_suffix, is_stray
-from framesift.storage import Location
 
 MAX_DEPTH = 5
 MAX_INNER_ARCHIVES = 10_000

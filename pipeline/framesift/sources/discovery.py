@@ -4,15 +4,17 @@ import os
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 from framesift.errors import UsageError
+from framesift.files import Entry, Location, locate
 from framesift.hashing import digest
 from framesift.sources.archives import ARCHIVE_SUFFIXES, ArchiveListing
 from framesift.sources.source import VIDEO_SUFFIXES, Source, as_text, has_suffix, is_stray
-from framesift.storage import Entry, Location, locate
 from framesift.user_files import read_lines
 
 _LIST_SUFFIXES = (".txt", ".list", ".lst")
+_REPORT_CLIP = re.compile(r"/report/media/[0-9a-f]{32}\.mp4$")  # Other OUTs may lie among the footage too.
 
 
 @dataclass(frozen=True)
@@ -20,7 +22,7 @@ class Discovery:
     listings: Location  # where archives' contents are remembered, so that a rerun opens none of them
     unpacked: Location
     suffixes: tuple[str, ...] = VIDEO_SUFFIXES
-    ignored: tuple[str, ...] = ()  # folders, each with a final slash
+    ignored: tuple[str, ...] = ()  # Files in these folders never count, by whatever link they are reached.
 
     def find(self, arguments: Iterable[str]) -> list[Source]:
         """Every wanted file, once, in a stable order."""
@@ -38,13 +40,22 @@ class Discovery:
         if not entries and (place.remote or not os.path.isdir(place.uri)):
             raise UsageError(f"{place}: no such file or folder")
         for entry in entries:
-            wanted = has_suffix(entry.relative, self.suffixes + ARCHIVE_SUFFIXES) or entry.relative[-1:] in ("", "/")
-            if wanted and not is_stray(entry.relative) and not entry.uri.startswith(self.ignored):
+            # A link that leads nowhere may stand for a whole disk of footage.
+            may_be_folder = entry.problem and "." not in entry.relative.rpartition("/")[2]
+            wanted = may_be_folder or has_suffix(entry.relative, self.suffixes + ARCHIVE_SUFFIXES)
+            if wanted and not is_stray(entry.relative):
                 yield from self._expand(f"{name}/{entry.relative}".strip("/"), entry)
 
+    @cached_property
+    def _ignored(self) -> tuple[str, ...]:
+        return tuple(f"{folder if locate(folder).remote else os.path.realpath(folder)}/" for folder in self.ignored)
+
     def _expand(self, name: str, entry: Entry) -> list[Source]:
-        size, stamp = entry.size, entry.stamp
-        file = Source(as_text(name), as_text(entry.uri), size, stamp, entry.uri, size, stamp, problem=entry.problem)
+        target = os.path.realpath(entry.uri) if os.path.islink(entry.uri) else entry.uri
+        if target.startswith(self._ignored) or _REPORT_CLIP.search(target):
+            return []
+        size, stamp, problem = entry.size, entry.stamp, entry.problem and f"unreachable: {entry.problem}"
+        file = Source(as_text(name), as_text(entry.uri), size, stamp, entry.uri, size, stamp, problem=problem)
         if file.problem or not has_suffix(entry.uri, ARCHIVE_SUFFIXES):
             return [file]
         archive = replace(file, name=file.uri.rpartition("/")[2])

@@ -15,15 +15,15 @@ from typing import Any
 import inflate64
 
 from framesift.errors import StorageError, VideoError
+from framesift.files import Location, locate
 from framesift.hashing import digest
 from framesift.sources.source import Part, Source
-from framesift.storage import Location, locate
 
 MIB = 1 << 20
 MAX_EXPANSION = 100
 FREE_EXPANSION_BYTES = 1024 * MIB
 _DEFLATE64 = 9
-_BAD_CHECKSUM = "its checksum does not match the one in the zip; download the archive again"
+BAD_CHECKSUM = "its checksum does not match the one in the zip; download the archive again"
 
 
 def expansion_limit(packed_size: int) -> int:
@@ -49,7 +49,7 @@ class Window(io.RawIOBase):
     def __init__(self, fetch: Callable[[int, int], bytes], size: int, remote: bool, crc: int | None = None) -> None:
         self.size, self.remote = size, remote
         self._fetch, self._position = fetch, 0
-        self._expected_crc, self._crc, self._summed = crc, 0, 0
+        self.expected_crc, self._crc, self._summed, self._sum_end = crc, 0, 0, size
         self.block_size, self._blocks = _block_size(size, remote), dict[int, memoryview]()
         self.fetched = 0
         self.is_copy = False  # opening it again would mean decompressing it again
@@ -72,33 +72,45 @@ class Window(io.RawIOBase):
         self.block_size, self._blocks = block_size or self.block_size, {}
         return io.BufferedReader(self, min(self.block_size, MIB // 16))
 
-    def verify(self) -> None:
-        """Compare a stored zip member with its checksum, fetching only what no read has passed over."""
-        if self._expected_crc is None:
-            return
-        self.seek(self._summed)
-        while self.read(self.block_size):
-            pass
-        if self._crc != self._expected_crc:
-            raise VideoError(_BAD_CHECKSUM)
+    def sum_only(self, start: int, end: int | None) -> None:
+        """Restrict `crc32` to a range of bytes. Call it before any read."""
+        self._summed, self._sum_end = start, self.size if end is None else end
+
+    def crc32(self, tick: Callable[[], None] = lambda: None) -> int:
+        """The checksum of the bytes, fetching only those that no read has passed over."""
+        while self._summed < self._sum_end:
+            self._block(self._summed // self.block_size)
+            tick()
+        return self._crc
+
+    def verify(self, tick: Callable[[], None] = lambda: None) -> None:
+        """Compare a stored zip member with its checksum."""
+        if self.expected_crc is not None and self.crc32(tick) != self.expected_crc:
+            raise VideoError(BAD_CHECKSUM)
 
     def readinto(self, buffer: Any) -> int:
         start, length = self._position, min(len(buffer), self.size - self._position)
         if length <= 0:
             return 0
         number, offset = divmod(start, self.block_size)
-        data = self._range(start, length) if length > self.block_size else self._block(number)[offset : offset + length]
-        if self._expected_crc is not None and start <= self._summed < start + len(data):
-            self._crc, self._summed = zlib.crc32(data[self._summed - start :], self._crc), start + len(data)
+        if length > self.block_size:
+            self._sum(start, data := self._range(start, length))
+        else:
+            data = self._block(number)[offset : offset + length]
         buffer[: len(data)] = data
         self._position += len(data)
         return len(data)
+
+    def _sum(self, start: int, data: memoryview) -> None:
+        if start <= self._summed < (end := min(start + len(data), self._sum_end)):
+            self._crc, self._summed = zlib.crc32(data[self._summed - start : end - start], self._crc), end
 
     def _block(self, number: int) -> memoryview:
         """A few are kept, because a demuxer goes back and forth between a file's two ends."""
         start = number * self.block_size
         block = self._blocks.pop(number, None) or self._range(start, min(self.block_size, self.size - start))
         self._blocks = dict(list(self._blocks.items())[-3:]) | {number: block}
+        self._sum(start, block)
         return block
 
     def _range(self, start: int, length: int) -> memoryview:
@@ -210,7 +222,7 @@ def _decompress(packed: Window, part: Part) -> Iterator[bytes]:
     except (OSError, EOFError, ValueError, NotImplementedError, zlib.error, lzma.LZMAError) as error:
         raise VideoError(f"it cannot be decompressed ({error}); download the archive again") from error
     if part.kind == "zip" and (size, crc) != (part.size, part.crc):
-        raise VideoError(_BAD_CHECKSUM)
+        raise VideoError(BAD_CHECKSUM)
 
 
 def _chunks(packed: Window, part: Part) -> Iterator[bytes]:

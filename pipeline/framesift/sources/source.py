@@ -39,6 +39,11 @@ class Source:
     parts: tuple[Part, ...] = ()
     problem: str | None = None  # known from the listing alone
 
+    @property
+    def unreachable(self) -> bool:
+        """Not even its size could be learned, so nothing is known of its content."""
+        return not self.stamp
+
     def fields(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in self.__slots__}
 

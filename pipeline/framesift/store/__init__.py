@@ -1,21 +1,25 @@
 """OUT: the tables, the recipes that made them, and a job's working files."""
 
-from collections.abc import Iterable, Iterator, Set
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import Self
 
+import pyarrow as pa
+
 from framesift.errors import FramesiftError, StorageError, UsageError
-from framesift.storage import Location, in_parallel, locate
-from framesift.store import lease
-from framesift.store.folder import TableFolder, file_name
+from framesift.files import Location, locate
+from framesift.store import lease, migration, schemas, staging
+from framesift.store.folder import TableFolder
+from framesift.store.recipes import Record
 from framesift.store.schemas import FORMAT_VERSION
-from framesift.store.sets import Record, StoredSet
+from framesift.store.sets import FeatureSet, ScoreSet
+from framesift.store.troubles import Troubles
 from framesift.store.videos import VideoRow, Videos
 
-__all__ = ["Store", "StoredSet", "VideoRow"]
+__all__ = ["FeatureSet", "ScoreSet", "Store", "VideoRow"]
 
-_MARKER = "framesift.json"
+MARKER = "framesift.json"
 _FOLDERS = {"videos", "features", "scores", "events", "metrics", "recipes", "report"}
 
 
@@ -41,7 +45,7 @@ class Store:
 
     @property
     def marker(self) -> Location:
-        return self.root / _MARKER
+        return self.root / MARKER
 
     @property
     def work(self) -> Location:
@@ -57,23 +61,41 @@ class Store:
         return self.work / "unpacked"
 
     @property
+    def listings(self) -> Location:
+        return self.work / "listings"
+
+    @property
+    def planned(self) -> Location:
+        """The videos that the latest job found."""
+        return self.work / "planned.json"
+
+    @property
+    def report(self) -> Location:
+        return self.root / "report"
+
+    @property
+    def troubles(self) -> Troubles:
+        return Troubles(self.work)
+
+    @property
     def videos(self) -> Videos:
-        return Videos(self._table("videos"), self.work / "videos.index")
+        return Videos(self._table("videos", schemas.VIDEOS), self.work / "videos.index")
 
-    def features(self, name: str) -> StoredSet:
-        return StoredSet(
-            "features", name, (self._table(f"features/{name}"),), self.root / f"recipes/features/{name}.json"
-        )
+    def features(self, name: str) -> FeatureSet:
+        return FeatureSet(name, self.root / f"recipes/features/{name}.json", (self._table(f"features/{name}"),))
 
-    def scores(self, name: str) -> StoredSet:
-        tables = (self._table(f"scores/{name}"), self._table(f"events/{name}"))
-        return StoredSet("scores", name, tables, self.root / f"recipes/scores/{name}.json")
+    def scores(self, name: str) -> ScoreSet:
+        tables = (self._table(f"scores/{name}", schemas.SCORES), self._table(f"events/{name}", schemas.EVENTS))
+        return ScoreSet(name, self.root / f"recipes/scores/{name}.json", tables)
 
-    def feature_sets(self) -> list[StoredSet]:
+    def feature_sets(self) -> list[FeatureSet]:
         return [self.features(name) for name in self._names("features")]
 
-    def score_sets(self) -> list[StoredSet]:
+    def score_sets(self) -> list[ScoreSet]:
         return [self.scores(name) for name in self._names("scores")]
+
+    def sets(self) -> list[FeatureSet | ScoreSet]:
+        return [*self.score_sets(), *self.feature_sets()]
 
     def feature_records(self) -> dict[str, Record]:
         return {each.name: record for each in self.feature_sets() if (record := each.record())}
@@ -93,39 +115,65 @@ class Store:
             for file in (self.comparison("parquet"), self.comparison("md"), self.metrics(name), self.labels(name)):
                 file.remove()
 
-    def rows_in(self, stored_set: StoredSet, rows: Iterable[VideoRow]) -> list[VideoRow]:
-        """Those of the videos that the set holds."""
-        names = stored_set.file_names()
-        return [row for row in rows if row.status != "failed" and file_name(row.video) in names]
+    def import_ledger(self, stored_set: FeatureSet | ScoreSet) -> Location:
+        """For each video of an imported set, a hash of its array and its length."""
+        return self.root / f"recipes/imports/{stored_set.noun}-{stored_set.name}.json"
 
-    def withdraw(self, videos: Set[str], remaining: Iterable[VideoRow]) -> None:
-        """Remove videos' rows, and then every result that has no row, including what a killed job left."""
-        for score_set in self.score_sets() if videos else []:
-            if not videos.isdisjoint(self.labels(score_set.name).read_json() or {}):
+    def staleness(self, name: str) -> str | None:
+        """Why a score set no longer follows from the stored features, if it does not."""
+        record = self.scores(name).record()
+        for features, identity in record.recipe.get("features", {}).items() if record else ():
+            if (now := self.features(features).record()) and now.identity() != identity:
+                return (
+                    f"the scores '{name}' are stale, since the features '{features}' have been replaced; "
+                    f"remake them with `framesift score OUT --name {name} --replace`"
+                )
+        return None
+
+    def remove_results(self, videos: Collection[str]) -> None:
+        """Remove all features and scores of these videos, and the metrics that count or name them."""
+        for score_set in self.score_sets():
+            metrics = self.metrics(score_set.name).read_json() or {}
+            named = {*(self.labels(score_set.name).read_json() or {}), *metrics.get("failed", ())}
+            if not named.isdisjoint(videos):
                 self.drop_metrics(score_set.name)
-        in_parallel(lambda video: self.videos.folder.file(video).remove(), videos, self.root)
-        current = {file_name(row.video) for row in remaining if row.status != "failed"}
-        for stored_set in self.score_sets() + self.feature_sets():
-            for table in stored_set.tables:
-                table.keep_only(current)
+        for stored_set in self.sets():
+            stored_set.remove(videos)
+
+    def erase(self, videos: Collection[str]) -> None:
+        """Leave no trace of these videos. Their rows go last, so that a killed job's rerun still finds them."""
+        for leftover in (self.report, self.listings, self.unpacked, self.work / "spans", self.work / "banks"):
+            leftover.remove_tree()
+        for memo in (self.planned, self.work / "report.json", self.work / "videos.index"):
+            memo.remove()
+        self.troubles.update(dict.fromkeys(videos))
+        self.remove_results(videos)
+        for ledger in map(self.import_ledger, self.sets()):
+            if not (entries := ledger.read_json() or {}).keys().isdisjoint(videos):
+                ledger.write_json({video: entry for video, entry in entries.items() if video not in videos})
+        self.videos.remove(videos)
 
     @contextmanager
     def writing(self) -> Iterator[Self]:
-        """Be the one job that writes here. Unpacked archives outlast a failure, for the rerun."""
-        with lease.lease(self.work / "lease"):
-            self.scratch.remove_tree()
+        """Be the one job that writes here, through the store that this gives."""
+        with lease.lease(self.work / "lease") as claim:
+            store = type(self)(self.root.guarded_by(claim))
+            store.scratch.remove_tree()
             try:
-                yield self
-                self.unpacked.remove_tree()
+                if not migration.is_current(store.marker):
+                    migration.migrate(store.marker, [store.videos.folder, *(x.tables[1] for x in store.score_sets())])
+                staging.finish_interrupted(store)
+                yield store
+                store.unpacked.remove_tree()  # After a failure, the unpacked archives stay for the rerun.
             finally:
                 with suppress(StorageError):
-                    self.scratch.remove_tree()
+                    store.scratch.remove_tree()
 
     def running_job(self) -> str | None:
         return lease.holder(self.work / "lease")
 
-    def _table(self, path: str) -> TableFolder:
-        return TableFolder(self.root / path, self.scratch)
+    def _table(self, path: str, schema: pa.Schema | None = None) -> TableFolder:
+        return TableFolder(self.root / path, self.scratch, schema)
 
     def _names(self, kind: str) -> list[str]:
         files = (self.root / f"recipes/{kind}").children()

@@ -13,9 +13,9 @@ import pyarrow.parquet as pq
 
 from framesift.arrays import Floats, Integers
 from framesift.errors import UsageError
-from framesift.storage import Location
+from framesift.files import Location
+from framesift.files.parquet import naming_damage
 from framesift.store import schemas
-from framesift.store.folder import naming_damage
 
 _ROW_GROUP_BYTES = 4 << 20
 _PASS_BYTES = 256 << 20
@@ -76,13 +76,14 @@ class FeatureWriter:
     def __init__(self, file: Location, scratch: Location, crops: int) -> None:
         self._file, self._scratch, self._crops = file, scratch, crops
         self._waiting: list[pa.Table] = []
-        self._rows = 0
+        self._waiting_bytes = self._rows = 0
         self._writer: pq.ParquetWriter | None = None
         self._open = ExitStack()
 
     def add(self, rows: pa.Table) -> None:
         self._waiting.append(rows)
-        if sum(table.nbytes for table in self._waiting) >= _ROW_GROUP_BYTES:
+        self._waiting_bytes += rows.get_total_buffer_size()
+        if self._waiting_bytes >= _ROW_GROUP_BYTES:
             try:
                 self._flush()
             except OSError as error:
@@ -99,7 +100,7 @@ class FeatureWriter:
     def _flush(self) -> None:
         if not self._waiting:
             return
-        rows, self._waiting = pa.concat_tables(self._waiting), []
+        rows, self._waiting, self._waiting_bytes = pa.concat_tables(self._waiting).combine_chunks(), [], 0
         numbers = np.arange(self._rows, self._rows + len(rows), dtype=np.int32) // self._crops
         rows = rows.set_column(1, rows.schema.field("snippet"), pa.array(numbers))
         self._rows += len(rows)
@@ -157,6 +158,10 @@ class Features:
         for rows in self.row_groups([column]):
             values = _flat(rows[column])
             yield values.reshape(-1, self.crops, *values.shape[1:])
+
+    def array(self, column: str = "embedding") -> Floats:
+        """A whole column, as (snippets, crops, ...)."""
+        return np.concatenate(list(self.chunks(column)))
 
     def by_crop(self) -> Iterator[Floats]:
         """Each crop's (snippets, width) embeddings. A long video takes several passes, to hold fewer at once."""

@@ -1,60 +1,74 @@
 """A table as a folder with one Parquet file for each video."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable, Set
 from dataclasses import dataclass
 
 import pyarrow as pa
-import pyarrow.parquet as pq
 
-from framesift.errors import FramesiftError
+from framesift.files import Location, in_parallel
+from framesift.files.parquet import read_parquet, write_parquet
 from framesift.hashing import digest
-from framesift.storage import Location, in_parallel
 
 
 def file_name(video: str) -> str:
     return f"{digest(video)}.parquet"
 
 
-def is_table_file(name: str) -> bool:
+def _is_table_file(name: str) -> bool:
     return len(name) == 40 and name.endswith(".parquet")
+
+
+@dataclass(frozen=True)
+class Contents:
+    """The videos that a set held when it was listed. Ask with `video in contents`."""
+
+    file_names: Set[str] = frozenset()
+
+    def __contains__(self, video: str) -> bool:
+        return file_name(video) in self.file_names
+
+    def __len__(self) -> int:
+        return len(self.file_names)
 
 
 @dataclass(frozen=True)
 class TableFolder:
     location: Location
-    scratch: Location  # so that no reader of the folder ever meets half a file
+    scratch: Location  # Files grow here, so that no reader of the folder meets half of one.
+    schema: pa.Schema | None = None  # Features have none in common, since their widths differ.
 
     def file(self, video: str) -> Location:
         return self.location / file_name(video)
 
     def file_names(self) -> set[str]:
-        return set(filter(is_table_file, self.location.children()))
+        return set(filter(_is_table_file, self.location.children()))
+
+    def stamps(self) -> dict[str, str]:
+        """For each file's name, a text that changes whenever the file does."""
+        return {file.relative: file.stamp for file in self.location.listing() if _is_table_file(file.relative)}
 
     def read(self, video: str, columns: list[str] | None = None) -> pa.Table:
-        return read_parquet(self.file(video), columns)
+        return self.read_file(file_name(video), columns)
+
+    def read_file(self, name: str, columns: list[str] | None = None) -> pa.Table:
+        rows = read_parquet(self.location / name, columns)
+        return rows if columns else with_schema(rows, self.schema)
 
     def write(self, video: str, table: pa.Table) -> None:
         write_parquet(self.file(video), table, self.scratch)
 
-    def keep_only(self, file_names: set[str]) -> None:
-        in_parallel(lambda name: (self.location / name).remove(), self.file_names() - file_names, self.location)
+    def remove(self, videos: Iterable[str]) -> None:
+        in_parallel(lambda video: self.file(video).remove(), videos, self.location)
+
+    def clear(self) -> None:
+        in_parallel(lambda name: (self.location / name).remove(), self.file_names(), self.location)
 
 
-@contextmanager
-def naming_damage(file: Location) -> Iterator[None]:
-    try:
-        yield
-    except (pa.ArrowException, OSError) as error:
-        raise FramesiftError(f"cannot read {file} ({error}); delete it and run again to have it remade") from error
-
-
-def read_parquet(file: Location, columns: list[str] | None = None) -> pa.Table:
-    with naming_damage(file):
-        return pq.ParquetFile(pa.BufferReader(file.read_bytes())).read(columns, use_threads=False)
-
-
-def write_parquet(file: Location, table: pa.Table, scratch: Location | None = None) -> None:
-    rising = {name: "DELTA_BINARY_PACKED" for name in table.column_names if name == "frame"}
-    with file.writing(scratch) as path, path.open("wb") as sink:
-        pq.write_table(table, sink, compression="zstd", use_dictionary=["video", "score"], column_encoding=rising)
+def with_schema(rows: pa.Table, schema: pa.Schema | None) -> pa.Table:
+    """Rows of an earlier format in today's. The columns that have been added since are null."""
+    if schema is None or rows.column_names == schema.names:
+        return rows
+    return pa.table(
+        [rows[each.name] if each.name in rows.column_names else pa.nulls(len(rows), each.type) for each in schema],
+        schema=schema,
+    )

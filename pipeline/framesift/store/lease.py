@@ -1,7 +1,8 @@
 """One writing job at a time, on storage that has no locks.
 
 The holder keeps rewriting a numbered file. A later job takes the next number once the holder is known to be dead:
-at once on the same machine, and otherwise when the file has stopped changing.
+at once on the same machine, and otherwise when the file has stopped changing. A holder that was only cut off
+finds the higher number before its next change, and stops.
 """
 
 import json
@@ -9,39 +10,69 @@ import os
 import socket
 import threading
 import time
+import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from typing import Any
 
 import psutil
 
 from framesift.console import note
-from framesift.errors import FramesiftError, StorageError
-from framesift.storage import Location
+from framesift.errors import FramesiftError, LeaseLostError, StorageError
+from framesift.files import Location
 
 BEAT_SECONDS = 3.0
 SILENCE_SECONDS = 20.0
+TRUST_SECONDS = 1.0  # A look at the lease vouches for the changes of this long.
+
+_confirmed: dict[str, float] = {}  # When this process last saw each token in the lease.
+_lost: set[str] = set()
+
+
+@dataclass(frozen=True)
+class Claim:
+    """One job's right to write. It travels to the workers, and is called before every change."""
+
+    folder: Location
+    token: str
+
+    def __call__(self) -> None:
+        asked = time.time()  # The monotonic clock stands still while a laptop sleeps.
+        if self.token not in _lost and abs(asked - _confirmed.get(self.token, 0)) > TRUST_SECONDS:
+            if (_latest(self.folder)[1] or {}).get("token") == self.token:
+                _confirmed[self.token] = asked
+            else:
+                _lost.add(self.token)
+        if self.token in _lost:
+            raise LeaseLostError(
+                f"this job has lost its hold on {self.folder.parent.parent}, probably to another job while the "
+                "storage was away; it wrote nothing after that, so run it again when the other has ended"
+            )
 
 
 @contextmanager
-def lease(folder: Location) -> Iterator[None]:
+def lease(folder: Location) -> Iterator[Claim]:
     number, holder = _latest(folder)
     if number and _is_alive(folder, number, holder):
         who = f" (process {holder['pid']} on {holder['host']})" if holder else ""
         raise FramesiftError(f"another job{who} is writing to {folder.parent.parent}; wait for it, or use another OUT")
-    file, stop = folder / str(number + 1), threading.Event()
-    if not file.create(json.dumps(_this_process()).encode()):
+    claim, file, stop = Claim(folder, uuid.uuid4().hex), folder / str(number + 1), threading.Event()
+    if not file.create(json.dumps(_this_process() | {"token": claim.token}).encode()):
         raise FramesiftError(f"another job has just begun writing to {folder.parent.parent}")
-    heart = threading.Thread(target=_beat, args=(file, stop), daemon=True)
+    heart = threading.Thread(target=_beat, args=(file, claim, stop), daemon=True)
     heart.start()
     try:
         (folder / str(number)).remove()
-        yield
+        if holder and not _is_here(holder):  # It may be only cut off, and still trust its last look at the lease.
+            time.sleep(2 * TRUST_SECONDS)
+        yield claim
     finally:
         stop.set()
         heart.join()
-        with suppress(StorageError):  # a lease that stays behind expires
-            file.remove()
+        with suppress(StorageError):  # A lease that stays behind expires.
+            file.guarded_by(claim).remove()
+        _lost.add(claim.token)
 
 
 def holder(folder: Location) -> str | None:
@@ -54,7 +85,7 @@ def holder(folder: Location) -> str | None:
 
 def _latest(folder: Location) -> tuple[int, Any]:
     number = max((int(name) for name in folder.children() if name.isdigit()), default=0)
-    with suppress(ValueError):  # caught between its creation and its first bytes
+    with suppress(ValueError):  # The file may have been created and not yet filled.
         return number, (folder / str(number)).read_json()
     return number, None
 
@@ -64,7 +95,7 @@ def _is_alive(folder: Location, number: int, facts: Any) -> bool:
         return _runs_here(facts)
     note(f"Waiting up to {SILENCE_SECONDS:.0f} s to see whether the last job on this OUT still runs")
     deadline = time.monotonic() + SILENCE_SECONDS
-    while time.monotonic() < deadline:  # no clocks are compared: two machines' may differ
+    while time.monotonic() < deadline:  # Clocks are not compared, since two machines' may differ.
         time.sleep(BEAT_SECONDS / 3)
         if (now := _latest(folder)) != (number, facts):
             return now[0] > 0
@@ -94,7 +125,7 @@ def _runs_here(facts: dict[str, Any]) -> bool:
     return False
 
 
-def _beat(file: Location, stop: threading.Event) -> None:
+def _beat(file: Location, claim: Claim, stop: threading.Event) -> None:
     while not stop.wait(BEAT_SECONDS):
         with suppress(StorageError):
-            file.write_json(_this_process())
+            file.guarded_by(claim).write_json(_this_process() | {"token": claim.token})

@@ -1,13 +1,16 @@
 """A trained model: a folder with model.safetensors and model.json."""
 
 import hashlib
+from contextlib import suppress
 from dataclasses import asdict, dataclass
 from typing import Any, Literal
 
 from framesift.errors import UsageError
-from framesift.storage import Location
-from framesift.store.schemas import FORMAT_VERSION
-from framesift.store.sets import Recipe
+from framesift.files import Location
+from framesift.store.recipes import Recipe, differences
+from framesift.user_files import refuse_occupied
+
+FORMAT_VERSION = 1
 
 
 @dataclass(frozen=True)
@@ -32,6 +35,30 @@ class StoredModel:
     def checkpoint(self) -> Location:
         return self.folder / "checkpoint.pt"
 
+    def holds(self, card: ModelCard) -> bool:
+        return (earlier := self._card_if_any()) is not None and earlier.recipe() == card.recipe()
+
+    def claim(self, card: ModelCard, replace: bool) -> None:
+        """Get ready to train here. The folder must be empty, or hold an interrupted training, unless `replace`."""
+        if not replace and (earlier := self._card_if_any()):
+            changes = differences(earlier.recipe(), card.recipe())
+            raise UsageError(
+                f"{self.folder} holds another model ({changes}); choose another --model, or pass --replace"
+            )
+        if not self._unfinished.stat():
+            refuse_occupied(self.folder, replace)
+            self.checkpoint.remove()
+        self._unfinished.write_bytes(b"")  # This also finds a read-only folder now, and not after the first epoch.
+
+    def _card_if_any(self) -> ModelCard | None:
+        with suppress(UsageError):
+            return self.card()
+        return None
+
+    @property
+    def _unfinished(self) -> Location:
+        return self.folder / ".framesift-training"
+
     def exists(self) -> bool:
         if self.folder.stat():
             raise UsageError(f"{self.folder} is a file; a model is a folder that holds model.json")
@@ -55,7 +82,8 @@ class StoredModel:
         return data
 
     def save(self, card: ModelCard, weights: bytes) -> None:
-        (self.folder / "model.json").remove()  # the card is written last, and vouches for the weights
+        (self.folder / "model.json").remove()  # The card is written last, and vouches for the weights.
         (self.folder / "model.safetensors").write_bytes(weights)
         (self.folder / "model.json").write_json(asdict(card) | {"weights_sha256": hashlib.sha256(weights).hexdigest()})
         self.checkpoint.remove()
+        self._unfinished.remove()

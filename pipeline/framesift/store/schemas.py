@@ -1,8 +1,10 @@
 """The stored tables. schemas/ and docs/tables.md are generated from this file."""
 
+from functools import cache
+
 import pyarrow as pa
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 def _column(name: str, kind: pa.DataType, meaning: str) -> pa.Field:
@@ -29,15 +31,19 @@ VIDEOS = pa.schema(
         _column("status", pa.string(), "ok, partial (damaged; what could be read is stored) or failed"),
         _column("error", pa.string(), "The cause, if anything went wrong"),
         _column("recorded_at", pa.timestamp("us", "UTC"), "When the recording began, if the file says"),
-        _column("stamp", pa.string(), "Size with time, ETag or CRC. The video is redone when this changes"),
-        _column("fingerprint", pa.string(), "Equal for copies of one video"),
+        _column("stamp", pa.string(), "Size with time, ETag or CRC. When this changes, the content is compared"),
+        _column("fingerprint", pa.string(), "A hash of the file's size and both ends, equal for copies"),
         _column("source", pa.string(), "JSON that leads to the bytes; null for an imported video"),
         _column("failed_recipes", pa.list_(pa.string()), "Digests of the feature recipes that it failed under"),
         _column("retry", pa.bool_(), "Whether the cause may pass, so that the next run tries again"),
+        _column(
+            "crc32", pa.uint32(), "The CRC-32 of the whole file; null if it was imported, or last read in format 1"
+        ),
     ]
 )
 
 
+@cache
 def features(width: int, tokens: tuple[int, int] | None = None) -> pa.Schema:
     columns = [
         _VIDEO,

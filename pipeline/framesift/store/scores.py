@@ -10,7 +10,6 @@ from framesift.arrays import Floats, runs
 from framesift.errors import FramesiftError
 from framesift.store import schemas
 from framesift.store.features import Timeline
-from framesift.store.sets import StoredSet
 
 
 @dataclass(frozen=True)
@@ -30,8 +29,11 @@ class Verdict:
     explain: Callable[[int], Explanation]  # for the snippet at which an event peaks
 
 
-def write_verdict(score_set: StoredSet, video: str, verdict: Verdict) -> None:
+def verdict_rows(video: str, verdict: Verdict) -> tuple[pa.Table, pa.Table]:
+    """The video's rows in `scores` and in `events`."""
     scores, timeline = verdict.scores.astype(np.float32), verdict.timeline
+    if scores.shape != (len(timeline),):
+        raise FramesiftError(f"the scorer gave scores of shape {scores.shape} for {len(timeline)} snippets")
     if not ((scores >= 0) & (scores <= 1)).all():
         raise FramesiftError("its scores are not numbers from 0 to 1; its features may be damaged")
     flagged = scores >= np.float32(verdict.threshold)
@@ -59,6 +61,4 @@ def write_verdict(score_set: StoredSet, video: str, verdict: Verdict) -> None:
         "score": np.repeat(scores, lengths),
         "anomalous": np.repeat(flagged, lengths),
     }
-    score_table, event_table = score_set.tables
-    event_table.write(video, pa.table(events, schemas.EVENTS))
-    score_table.write(video, pa.table(rows, schemas.SCORES))
+    return pa.table(rows, schemas.SCORES), pa.table(events, schemas.EVENTS)

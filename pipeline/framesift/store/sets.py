@@ -1,88 +1,113 @@
 """Named sets of features or scores, each made by one recipe."""
 
-from dataclasses import asdict, dataclass, field
-from typing import Any
+from collections.abc import Iterable
+from contextlib import AbstractContextManager
+from dataclasses import asdict, dataclass, replace
+from typing import ClassVar
+
+import pyarrow as pa
 
 from framesift.errors import UsageError
-from framesift.storage import Location
-from framesift.store.folder import TableFolder
-
-Recipe = dict[str, Any]
-
-
-@dataclass(frozen=True)
-class Record:
-    recipe: Recipe  # everything that decides the values
-    paths: dict[str, str] = field(default_factory=dict)  # where weights, a bank or a model were last found
-    devices: list[str] = field(default_factory=list)  # with precision; results are equal across them
-    edition: int = 1  # rises when the set is replaced
-
-    @property
-    def imported(self) -> bool:
-        return "imported_as" in self.recipe
-
-    def identity(self) -> Recipe:
-        """What scores made from these features depend on. An import's recipe cannot vouch for its values."""
-        return self.recipe | {"edition": self.edition} if self.imported else self.recipe
+from framesift.files import Location
+from framesift.hashing import digest
+from framesift.store.features import Features, FeatureWriter, open_features
+from framesift.store.folder import Contents, TableFolder, file_name
+from framesift.store.recipes import Recipe, Record, differences
+from framesift.store.scores import Verdict, verdict_rows
+from framesift.store.videos import VideoRow
 
 
 @dataclass(frozen=True)
 class StoredSet:
-    noun: str
+    noun: ClassVar[str]
     name: str
-    tables: tuple[TableFolder, ...]  # the first one's file is written last
     record_file: Location
+    tables: tuple[TableFolder, ...]  # A video's file in the first one is written last.
 
     @property
-    def table(self) -> TableFolder:
-        return self.tables[0]
+    def address(self) -> str:
+        return self.tables[0].location.uri
 
     def record(self) -> Record | None:
         stored = self.record_file.read_json()
         return Record(**stored) if stored else None
 
-    def file_names(self) -> set[str]:
-        return set.intersection(*(table.file_names() for table in self.tables))
+    def contents(self) -> Contents:
+        return Contents(set.intersection(*(table.file_names() for table in self.tables)))
 
-    def check(self, recipe: Recipe, replace: bool) -> bool:
-        """Whether what is stored was made by this recipe. If it was not, and may not be replaced, refuse."""
-        stored = self.record()
-        if stored is None or stored.recipe == recipe:
-            return stored is not None
-        if not replace and self.table.file_names():
+    def has(self, video: str) -> bool:
+        return all(table.file(video).stat() for table in self.tables)
+
+    def held(self, rows: Iterable[VideoRow]) -> list[VideoRow]:
+        """Those of the videos that the set has results for."""
+        contents = self.contents()
+        return [row for row in rows if row.status != "failed" and row.video in contents]
+
+    def versions(self, rows: Iterable[VideoRow]) -> dict[str, str]:
+        """For each of the videos that it holds, a text that changes whenever its results do."""
+        stamps = self.tables[0].stamps()
+        return {row.video: stamp for row in rows if (stamp := stamps.get(file_name(row.video)))}
+
+    def version(self) -> str:
+        return digest(self.tables[0].stamps())
+
+    def made_by(self, recipe: Recipe) -> bool:
+        return (stored := self.record()) is not None and stored.recipe == recipe
+
+    def refuse_clash(self, recipe: Recipe) -> None:
+        if (stored := self.record()) and stored.recipe != recipe and self.contents():
             raise UsageError(
                 f"the {self.noun} '{self.name}' were made by another recipe ({differences(stored.recipe, recipe)}); "
                 "choose another --name to keep both, or pass --replace to discard them"
             )
-        return False
 
     def begin(self, recipe: Recipe, paths: dict[str, str], afresh: bool = False) -> None:
-        """Get ready for writing under a recipe, discarding what any other made. Call `check` first."""
+        """Get ready for writing under a recipe, discarding what any other made. Call `refuse_clash` first."""
         stored = self.record()
         if stored and stored.recipe == recipe and not afresh:
-            self._save(Record(recipe, paths, stored.devices, stored.edition))
+            self._save(replace(stored, paths=paths))
             return
+        if stored is None and self.contents():
+            raise UsageError(
+                f"the {self.noun} '{self.name}' have lost their recipe; restore {self.record_file}, "
+                "or choose another --name"
+            )
         for table in self.tables:
-            table.keep_only(set())
+            table.clear()
         self._save(Record(recipe, paths, edition=stored.edition + 1 if stored else 1))
+
+    def remove(self, videos: Iterable[str]) -> None:
+        for table in self.tables:
+            table.remove(videos)
 
     def note_devices(self, devices: set[str]) -> None:
         if (stored := self.record()) and not devices <= set(stored.devices):
-            self._save(Record(stored.recipe, stored.paths, sorted(devices.union(stored.devices)), stored.edition))
+            self._save(replace(stored, devices=sorted(devices.union(stored.devices))))
 
     def _save(self, record: Record) -> None:
         self.record_file.write_json(asdict(record))
 
 
-def differences(old: Recipe, new: Recipe) -> str:
-    before, after = _flat(old), _flat(new)
-    changed = [key for key in before | after if before.get(key) != after.get(key)]
-    shown = [f"{key}: {before.get(key)!s:.24} there, {after.get(key)!s:.24} here" for key in changed[:6]]
-    return "; ".join(shown + ["..."] * (len(changed) > 6))
+class FeatureSet(StoredSet):
+    noun = "features"
+
+    def open(self, video: str) -> AbstractContextManager[Features]:
+        return open_features(self.tables[0].file(video))
+
+    def writer(self, video: str, crops: int) -> FeatureWriter:
+        return FeatureWriter(self.tables[0].file(video), self.tables[0].scratch, crops)
 
 
-def _flat(values: Recipe, prefix: str = "") -> Recipe:
-    flat: Recipe = {}
-    for key, value in values.items():
-        flat |= _flat(value, f"{prefix}{key}.") if isinstance(value, dict) else {prefix + key: value}
-    return flat
+class ScoreSet(StoredSet):
+    noun = "scores"
+
+    def frames(self, video: str, columns: list[str] | None = None) -> pa.Table:
+        return self.tables[0].read(video, columns)
+
+    def events(self, video: str) -> pa.Table:
+        return self.tables[1].read(video)
+
+    def write(self, video: str, verdict: Verdict) -> None:
+        frames, events = verdict_rows(video, verdict)
+        self.tables[1].write(video, events)
+        self.tables[0].write(video, frames)

@@ -1,5 +1,6 @@
-"""The `videos` table. A video's row is its commit: results without one do not count, and are swept away."""
+"""The `videos` table. A video's row is its commit: results without one do not count."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Literal
@@ -7,9 +8,10 @@ from typing import Literal
 import pyarrow as pa
 
 from framesift.errors import FramesiftError
-from framesift.storage import Location, in_parallel
+from framesift.files import Location, in_parallel
+from framesift.files.parquet import read_parquet, write_parquet
 from framesift.store import schemas
-from framesift.store.folder import TableFolder, is_table_file, read_parquet, write_parquet
+from framesift.store.folder import TableFolder
 
 
 @dataclass(frozen=True)
@@ -29,10 +31,15 @@ class VideoRow:
     source: str | None = None
     failed_recipes: list[str] = field(default_factory=list)
     retry: bool = False
+    crc32: int | None = None
 
     @property
     def imported(self) -> bool:
         return self.source is None
+
+
+def as_table(rows: Iterable[VideoRow]) -> pa.Table:
+    return pa.Table.from_pylist([vars(row) for row in rows], schemas.VIDEOS)
 
 
 class Videos:
@@ -42,11 +49,14 @@ class Videos:
         self.folder, self._index = folder, index
 
     def put(self, row: VideoRow) -> None:
-        self.folder.write(row.video, pa.Table.from_pylist([vars(row)], schemas.VIDEOS))
+        self.folder.write(row.video, as_table([row]))
+
+    def remove(self, videos: Iterable[str]) -> None:
+        self.folder.remove(videos)
 
     def all(self, update_index: bool = False) -> dict[str, VideoRow]:
         location = self.folder.location
-        keys = [f"{file.relative} {file.stamp}" for file in location.walk() if is_table_file(file.relative)]
+        keys = [f"{name} {stamp}" for name, stamp in self.folder.stamps().items()]
         indexed = self._indexed()
         unknown = [key for key in keys if key not in indexed]
         for key, row in zip(unknown, in_parallel(self._read, unknown, location), strict=True):
@@ -54,8 +64,7 @@ class Videos:
                 indexed[key] = row
         rows = {key: indexed[key] for key in keys if key in indexed}
         if update_index and (unknown or len(rows) < len(indexed)):
-            table = pa.Table.from_pylist([vars(row) for row in rows.values()], schemas.VIDEOS)
-            write_parquet(self._index, table.append_column("key", pa.array(list(rows), pa.string())))
+            write_parquet(self._index, as_table(rows.values()).append_column("key", pa.array(list(rows), pa.string())))
         return {row.video: row for row in sorted(rows.values(), key=lambda row: row.video)}
 
     def _read(self, key: str) -> VideoRow | None:

@@ -7,9 +7,9 @@ _RESTART_SECONDS = 1.0
 
 class Clock:
     def __init__(self, time_base: Fraction, step_seconds: float, origin: int | None = None) -> None:
-        self.origin = origin  # the first frame's timestamp
+        self.origin = origin  # The timestamp of the video's first frame.
         self.step_seconds = step_seconds
-        self.repaired = False  # some time was worked out, not read
+        self.repaired = False  # Whether any frame's time had to be worked out from earlier frames.
         self._time_base = time_base
         self._shift = 0.0
         self._last: float | None = None
@@ -31,10 +31,10 @@ class Clock:
         seconds = (timestamp - self.origin) * self._time_base.numerator / self._time_base.denominator + self._shift
         if self._last is not None and seconds <= self._last:
             self.repaired = True
-            if self._last - seconds > _RESTART_SECONDS:  # recordings joined end to end
+            if self._last - seconds > _RESTART_SECONDS:  # The clock restarted, as where recordings were joined.
                 self._shift += expected - seconds
                 seconds = expected
-            else:  # a stumble: creep on until the timestamps catch up
+            else:  # After a small step back, time advances slowly until the timestamps have caught up.
                 seconds = self._last + self.step_seconds / 16
         self._last = seconds
         return seconds

@@ -1,6 +1,5 @@
 """Decoding one video in order, and noticing damage that the decoder passes over."""
 
-import hashlib
 import io
 import itertools
 from collections.abc import Callable, Iterator
@@ -22,7 +21,6 @@ from framesift.video.pictures import MAX_PIXELS, Display, Frame, check_size
 _FORMATS = "asf,avi,dhav,dv,flv,h264,hevc,ivf,m4v,matroska,mjpeg,mov,mpeg,mpegts,mpegvideo,mxf,ogg,rm,yuv4mpegpipe"
 _RAW_STREAMS = ("h264", "hevc", "m4v", "mjpeg", "mpegvideo")
 _STATED_DURATION = ("asf", "flv", "matroska")
-_SAMPLE_BYTES = 1 << 20
 
 
 @dataclass(frozen=True)
@@ -51,17 +49,6 @@ def open_video(file: io.BufferedReader, tick: Callable[[], None] = lambda: None)
         raise VideoError("not a video in a supported format (playlists are never followed)") from error
     with container:
         yield Video(container, head, tick)
-
-
-def fingerprint(file: io.BufferedReader) -> str:
-    """Equal for copies of a file: a hash of its size and both ends."""
-    size = file.seek(0, io.SEEK_END)
-    summed = hashlib.sha256(str(size).encode())
-    for start in (max(0, size - _SAMPLE_BYTES), 0):
-        file.seek(start)
-        summed.update(file.read(_SAMPLE_BYTES))
-    file.seek(0)
-    return summed.hexdigest()[:32]
 
 
 class _Seekable:

@@ -5,7 +5,6 @@ The first span is read from frame 0, so if every seam agrees, every span saw wha
 """
 
 import bisect
-import itertools
 import zlib
 from dataclasses import dataclass
 
@@ -24,6 +23,11 @@ class Span:
     end: int | None = None
     seam_frames: int = 0
     entry: EntryPoint | None = None
+    end_byte: int | None = None  # Each span sums up the file's bytes from its keyframe to the next span's.
+
+    @property
+    def start_byte(self) -> int:
+        return self.entry.position if self.entry else 0
 
     @property
     def whole(self) -> bool:
@@ -55,7 +59,13 @@ def split(video: Video, count: int, samplings: list[Sampling]) -> list[Span]:
         before = bisect.bisect_right(numbers, frames * share // count - lead) - 1
         if before >= 0 and numbers[before] > 0:
             entries[numbers[before] + lead] = keyframes[before]
-    return [Span(start or 0, end, seam, entries[start or 0]) for start, end in itertools.pairwise([*entries, None])]
+    positions = [entry.position for entry in entries.values() if entry]
+    if positions != sorted(positions):
+        return [Span()]
+    ends = zip([*list(entries)[1:], None], [*positions, None], strict=True)
+    return [
+        Span(start, end, seam, entry, byte) for (start, entry), (end, byte) in zip(entries.items(), ends, strict=True)
+    ]
 
 
 class Seam:

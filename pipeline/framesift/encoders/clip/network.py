@@ -7,14 +7,16 @@ from typing import Any
 
 import open_clip
 import torch
-from open_clip.transformer import QuickGELU, ResidualAttentionBlock, VisionTransformer
+from open_clip.transformer import ResidualAttentionBlock, VisionTransformer
 from torch import Tensor, nn
 from transformers.initialization import no_init_weights
 
 from framesift.arrays import Floats
 from framesift.encoders.clip import ClipSpec
+from framesift.encoders.clip.blocks import Block
 from framesift.encoders.network import Geometry, Network
 from framesift.encoders.onednn import prefer_onednn
+from framesift.encoders.recipe import FeatureRecipe
 
 
 def stock_model(spec: ClipSpec, weights: Path) -> Any:
@@ -24,7 +26,7 @@ def stock_model(spec: ClipSpec, weights: Path) -> Any:
     try:
         with no_init_weights():  # drawing them takes seconds
             model = open_clip.create_model(
-                _open_clip_name(spec),
+                _open_clip_name(spec, weights),
                 load_weights=False,
                 pretrained_text=False,
                 force_quick_gelu=published.get("quick_gelu", False),  # OpenAI's weights were trained with QuickGELU.
@@ -38,12 +40,12 @@ def stock_model(spec: ClipSpec, weights: Path) -> Any:
     return model.eval().requires_grad_(False)
 
 
-def _open_clip_name(spec: ClipSpec) -> str:
-    return f"hf-hub:{spec.repository()}" if spec.is_repository else spec.model
+def _open_clip_name(spec: ClipSpec, weights: Path) -> str:
+    """A folder and not `hf-hub:`, under which open_clip would ask the hub again at every start."""
+    return f"local-dir:{spec.description_folder(weights)}" if spec.is_repository else spec.model
 
 
 class ClipNetwork(Network):
-    cpu_batch = 8
     gpu_megabytes_per_input = 12
 
     def __init__(self, spec: ClipSpec, weights: Path) -> None:
@@ -56,43 +58,27 @@ class ClipNetwork(Network):
         )
         self.visual = visual
         if isinstance(visual, VisionTransformer) and type(visual.transformer.resblocks[0]) is ResidualAttentionBlock:
-            blocks = visual.transformer.resblocks
-            for block in blocks:
-                _fold_quick_gelu(block.mlp)
-            if visual.pool_type == "tok" and visual.attn_pool is None:
-                blocks[-1] = _ClassTokenOnly(blocks[-1])
+            *earlier, last = visual.transformer.resblocks
+            reads_class_token = visual.pool_type == "tok" and visual.attn_pool is None
+            visual.transformer.resblocks = nn.ModuleList(
+                [*(Block(each, class_token_only=False) for each in earlier), Block(last, reads_class_token)]
+            )
+
+    def use_bfloat16(self) -> bool:
+        blocks = [each for each in self.visual.modules() if isinstance(each, Block)]
+        for block in blocks:
+            block.use_bfloat16()
+        return bool(blocks)
 
     def forward(self, batch: Tensor) -> dict[str, Tensor]:
         output = self.visual(batch[:, 0])
         return {"embedding": output[0] if isinstance(output, tuple) else output}
 
 
-def _fold_quick_gelu(mlp: Any) -> None:
-    """x * sigmoid(1.702 x) is silu(1.702 x) / 1.702: one pass over the widest tensor instead of three."""
-    if isinstance(mlp.gelu, QuickGELU):
-        mlp.c_fc.weight *= 1.702
-        mlp.c_fc.bias *= 1.702
-        mlp.c_proj.weight /= 1.702
-        mlp.gelu = nn.SiLU(inplace=True)
-
-
-class _ClassTokenOnly(nn.Module):
-    """The last block, computing only the token that is kept."""
-
-    def __init__(self, block: Any) -> None:
-        super().__init__()
-        self.block = block
-
-    def forward(self, tokens: Tensor, attn_mask: None = None) -> Any:
-        block, normed = self.block, self.block.ln_1(tokens)
-        kept = tokens[:, :1] + block.ls_1(block.attention(normed[:, :1], normed, normed))
-        return kept + block.ls_2(block.mlp(block.ln_2(kept)))
-
-
 class TextTower:
     def __init__(self, spec: ClipSpec, weights: Path, device: torch.device) -> None:
         self._model, self._device = stock_model(spec, weights).to(device), device
-        self._tokenize = open_clip.get_tokenizer(_open_clip_name(spec))
+        self._tokenize = open_clip.get_tokenizer(_open_clip_name(spec, weights))
 
     @torch.inference_mode()
     def embed(self, sentences: Sequence[str]) -> Floats:
@@ -115,3 +101,9 @@ class TextTower:
         }
         output = torch.func.functional_call(model, short, (None, tokens[:, :length]))
         return output["text_features"] if isinstance(output, dict) else output[1]
+
+
+def text_tower(clip: FeatureRecipe, device: str) -> TextTower:
+    assert isinstance(clip.spec, ClipSpec)
+    with clip.loading() as weights:
+        return TextTower(clip.spec, weights, torch.device(device))

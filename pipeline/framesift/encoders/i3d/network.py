@@ -15,7 +15,6 @@ _BATCH_NORM_EPS = 1e-3  # TensorFlow's, not torch's
 
 class I3DNetwork(Network):
     cpu_batch = 1
-    gpu_megabytes_per_input = 128
 
     def __init__(self, crops: int, weights: Path) -> None:
         super().__init__(Geometry(224, 256, crops, "bilinear"), mean=[0.5] * 3, std=[0.5] * 3)
@@ -33,8 +32,12 @@ class I3DNetwork(Network):
             *(_Mixed(state, f"Mixed_5{letter}") for letter in "bc"),
         )
 
+    def use_bfloat16(self) -> bool:
+        self.layers.bfloat16()
+        return True
+
     def forward(self, batch: Tensor) -> dict[str, Tensor]:
-        volumes = batch.transpose(1, 2).contiguous(memory_format=torch.channels_last_3d)
+        volumes = batch.transpose(1, 2).to(next(self.parameters()).dtype, memory_format=torch.channels_last_3d)
         return {"embedding": self.layers(volumes).mean((2, 3, 4), dtype=torch.float32)}
 
 

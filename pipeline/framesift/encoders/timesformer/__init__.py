@@ -28,8 +28,8 @@ class TimesformerSpec(EncoderSpec):
         return tuple(snippet_frames - 1 - steps * self.window // FRAMES for steps in reversed(range(FRAMES)))
 
     def download(self) -> Path:
-        weights.from_hub(_REPOSITORY, "config.json")
-        return weights.from_hub(_REPOSITORY, "model.safetensors", "pytorch_model.bin").parent
+        config = weights.from_hub(_REPOSITORY, "config.json")
+        return weights.from_hub(_REPOSITORY, "model.safetensors", "pytorch_model.bin", beside=config).parent
 
     def load(self, weights: Path) -> "Network":
         from framesift.encoders.timesformer.network import TimesformerNetwork

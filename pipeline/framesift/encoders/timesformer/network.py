@@ -8,13 +8,13 @@ from transformers import TimesformerModel
 from transformers.utils import logging
 
 from framesift.encoders.network import Geometry, Network
+from framesift.encoders.onednn import use_bfloat16_linears
 from framesift.encoders.timesformer import FRAMES
 from framesift.errors import UsageError
 
 
 class TimesformerNetwork(Network):
     cpu_batch = 1
-    gpu_megabytes_per_input = 128
 
     def __init__(self, crops: int, weights: Path) -> None:
         logging.set_verbosity_error()  # the classifier in the checkpoint is left out on purpose
@@ -34,6 +34,10 @@ class TimesformerNetwork(Network):
         self.model = model
         for layer in model.encoder.layer:
             layer.attention.attention = _FusedAttention(layer.attention.attention)
+
+    def use_bfloat16(self) -> bool:
+        use_bfloat16_linears(self.model.encoder)
+        return True
 
     def forward(self, batch: Tensor) -> dict[str, Tensor]:
         hidden = self.model(pixel_values=batch).last_hidden_state

@@ -1,0 +1,1 @@
+"""An encoder and a scorer for framesift, to copy from."""

@@ -1,0 +1,1 @@
+"""Video in, feature rows out: planning, decoder processes, batches and spans."""

@@ -1,0 +1,109 @@
+"""Finding what is left to extract, and refusing what would lose results."""
+
+import importlib.util
+from dataclasses import replace
+
+from framesift.console import counted, some
+from framesift.encoders.recipe import FeatureRecipe
+from framesift.errors import StorageError, UsageError
+from framesift.extraction.tasks import Task
+from framesift.hashing import digest
+from framesift.sources.source import Source
+from framesift.store import FeatureSet, Store, VideoRow
+from framesift.store.troubles import Setback
+
+
+def stored_rows(store: Store) -> dict[str, VideoRow]:
+    rows = store.videos.all(update_index=True)
+    if not rows and any(each.contents() for each in store.score_sets()):
+        raise StorageError(
+            f"{store.root} has scores, but its videos/ is empty or missing; restore it, or use another OUT"
+        )
+    return rows
+
+
+def sets_to_replace(store: Store, recipes: dict[str, FeatureRecipe], allowed: bool) -> list[str]:
+    """The stored sets that other recipes made. Unless replacing is allowed, the first is refused."""
+    clashing = [name for name, recipe in recipes.items() if not store.features(name).made_by(recipe.values())]
+    for name in () if allowed else clashing:
+        store.features(name).refuse_clash(recipes[name].values())
+    return [name for name in clashing if store.features(name).contents()]
+
+
+def by_decoder(recipes: dict[str, FeatureRecipe]) -> list[dict[str, FeatureRecipe]]:
+    """The recipes in groups that share one pass over each video."""
+    decoders = sorted({recipe.snippets.decoder for recipe in recipes.values()}, reverse=True)
+    if "decord" in decoders and not importlib.util.find_spec("decord"):
+        raise UsageError("decoder=decord needs the extra: pip install '.[decord]'")
+    return [{name: each for name, each in recipes.items() if each.snippets.decoder == one} for one in decoders]
+
+
+def refuse_losing(feature_set: FeatureSet, videos: dict[str, Source], rows: dict[str, VideoRow]) -> None:
+    """A set may be replaced only by a job that has the footage to make all of it again."""
+
+    def is_at_hand(row: VideoRow) -> bool:
+        source = videos.get(row.video)
+        if source is None or source.problem or row.source is None:
+            return False
+        return not _has_changed(row, source) or source.size > Source.from_json(row.source).size  # It may be growing.
+
+    if lost := [row.video for row in feature_set.held(rows.values()) if not is_at_hand(row)]:
+        raise UsageError(
+            f"replacing the features '{feature_set.name}' would lose those of {counted(len(lost), 'video')} whose "
+            f"footage has expired, has changed or is not among the sources ({some(lost, 3)}); keep both sets with "
+            "another --name, name all the sources, or first remove expired videos with `framesift prune OUT --delete`"
+        )
+
+
+def note_unreachable(store: Store, videos: dict[str, Source], rows: dict[str, VideoRow]) -> None:
+    """Record which videos with results cannot be reached, and forget the setbacks that are over."""
+    changes: dict[str, Setback | None] = {}
+    for video, source in videos.items():
+        if (row := rows.get(video)) and row.status != "failed" and source.unreachable:
+            changes[video] = Setback("unreachable", f"{source.problem}; its results stay")
+        elif not (row and _has_changed(row, source)):
+            changes[video] = None
+    store.troubles.update(changes)
+
+
+def pending(
+    store: Store,
+    videos: dict[str, Source],
+    rows: dict[str, VideoRow],
+    recipes: dict[str, FeatureRecipe],
+    retry_failed: bool,
+) -> list[Task]:
+    digests, setbacks = {name: digest(recipe.values()) for name, recipe in recipes.items()}, store.troubles.setbacks()
+    present = {
+        name: store.features(name).contents() if store.features(name).made_by(recipe.values()) else ()
+        for name, recipe in recipes.items()
+    }
+    tasks = []
+    for video, source in videos.items():
+        row = rows.get(video)
+        if row and row.status != "failed" and _has_changed(row, source):
+            task = Task(video, source, digests, row, supersedes=True)
+            hopeless = video in setbacks and setbacks[video].stamp == task.setback_stamp and not retry_failed
+            tasks += [] if source.unreachable or hopeless else [task]
+            continue
+        given_up = row.failed_recipes if row and not (row.retry or retry_failed) else []
+        counts = row and row.status != "failed"
+        lacking = {
+            name: recipe
+            for name, recipe in digests.items()
+            if not (counts and video in present[name]) and recipe not in given_up
+        }
+        tasks += [Task(video, source, lacking, row)] if lacking else []
+    return _superseding_leftovers(store, tasks)
+
+
+def _has_changed(row: VideoRow, source: Source) -> bool:
+    return (row.uri, row.stamp) != (source.uri, source.stamp)
+
+
+def _superseding_leftovers(store: Store, tasks: list[Task]) -> list[Task]:
+    """Results without a row, as a killed job leaves them, may be of other footage. They must not gain one."""
+    uncommitted = {task.video for task in tasks if not task.earlier or task.earlier.status == "failed"}
+    contents = [each.contents() for each in store.sets()] if uncommitted else []
+    left = {video for video in uncommitted if any(video in each for each in contents)}
+    return [replace(task, supersedes=True) if task.video in left else task for task in tasks]

@@ -1,0 +1,141 @@
+"""Driving the workers in rounds. The first finds the long videos; later ones take their spans, and the retries."""
+
+import time
+from collections import defaultdict
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from functools import partial
+
+from framesift.console import Progress, note
+from framesift.encoders.recipe import FeatureRecipe
+from framesift.extraction.joining import join
+from framesift.extraction.messages import Ending, Failure, Reading, Split
+from framesift.extraction.summary import Extraction
+from framesift.extraction.tasks import BundleOutcome, Task, decoders_for
+from framesift.runtime.pool import Pool, bundles
+from framesift.runtime.resources import Demand, Slot
+from framesift.runtime.runner import Runner
+from framesift.sources.reading import unpack_containers
+from framesift.store import Store
+from framesift.video.spans import Span
+
+ATTEMPTS = 3
+_BUNDLE_BYTES_PER_DECODER = 2 << 20
+_CORE_SECONDS_PER_BYTE = 2e-6  # This lies between the rates of small and of high-definition footage.
+_INDEX_EVERY_SECONDS = 600
+
+
+@dataclass
+class Rounds:
+    store: Store
+    recipes: dict[str, FeatureRecipe]
+    span_seconds: float
+    timeout_seconds: float
+    summary: Extraction
+    _spans: dict[str, dict[int, Reading]] = field(default_factory=lambda: defaultdict(dict))
+    _given_up: set[str] = field(default_factory=set)  # The spans of these videos no longer count.
+
+    def finish(self, tasks: list[Task], runner: Runner) -> None:
+        recipes = {name: self.recipes[name] for name in sorted({name for task in tasks for name in task.recipes})}
+        for recipe in recipes.values():
+            recipe.weights()
+        # The footage is not among the needed files, since it may expire while the job runs.
+        needed = [self.store.marker.uri, *(path for recipe in recipes.values() for path in recipe.paths().values())]
+        cost = sum(task.cost for task in tasks)
+        with runner.pool(Demand(cost * _CORE_SECONDS_PER_BYTE, heavy=True, needed_files=needed, overlap=2)) as pool:
+            one_file_per_source = {task.source.name.partition("/")[0]: task.source.file for task in tasks}
+            pool.require_visible(list(one_file_per_source.values())[:100])
+            for task in tasks:
+                if not task.source.problem:
+                    unpack_containers(task.source, self.store.unpacked)
+            for name, recipe in recipes.items():
+                self.store.features(name).begin(recipe.values(), recipe.paths())
+            make_worker = partial(_extractor, self.store, recipes, self.span_seconds, self.timeout_seconds)
+            with Progress("Extracting", len(tasks), total_work=cost) as self._progress:
+                while tasks:
+                    tasks = self._round(tasks, pool, make_worker)
+
+    def _round(
+        self, tasks: list[Task], pool: Pool, make_worker: Callable[[Slot], Callable[[list[Task]], BundleOutcome]]
+    ) -> list[Task]:
+        """Run the tasks, and return those that have to follow."""
+        decoders, indexed = decoders_for(pool.slot), time.monotonic()
+        work = bundles(tasks, lambda task: task.cost, pool.workers, decoders, decoders * _BUNDLE_BYTES_PER_DECODER)
+        following, devices = [], defaultdict(set)
+        for node, outcome in pool.map(make_worker, work):
+            self._account(node, outcome)
+            following += [after for task, ending in outcome.endings for after in self._settle(task, ending)]
+            for name, device in outcome.devices.items():
+                devices[name].add(device)
+            if time.monotonic() - indexed > _INDEX_EVERY_SECONDS:  # Then a resume need not read every row.
+                self.store.videos.all(update_index=True)
+                indexed = time.monotonic()
+        for name, used in devices.items():
+            self.store.features(name).note_devices(used)
+        return following
+
+    def _settle(self, task: Task, ending: Ending) -> list[Task]:
+        """Record how a task ended, and return what has to follow."""
+        if not task.span.whole and task.video in self._given_up:
+            return []
+        match ending:
+            case Split(spans):
+                return [replace(task, span=span, spans=tuple(spans)) for span in spans]
+            case Failure(temporary=True) if task.attempt < ATTEMPTS:
+                return [replace(task, attempt=task.attempt + 1)]
+            case Failure(temporary=False) if not task.span.whole:
+                return self._in_order(task)
+            case Failure():
+                self._given_up.add(task.video)
+                task.record_failure(self.store, ending)
+                self._progress.advance(work=task.cost)
+            case Reading() if task.span.whole:
+                self._count(task, ending, ending.seconds)
+            case Reading():
+                return self._add_span(task, ending)
+        return []
+
+    def _add_span(self, task: Task, reading: Reading) -> list[Task]:
+        readings = self._spans[task.video]
+        readings[task.span.start] = reading
+        seconds = reading.seconds * (1 - task.span.start / reading.frames)
+        if len(readings) < len(task.spans):
+            self._progress.advance(0, task.cost, seconds)
+            return []
+        whole = join(self.store, task, readings, {name: recipe.spec.crops for name, recipe in self.recipes.items()})
+        if whole is None:
+            return self._in_order(task)
+        task.spans_folder(self.store).remove_tree()
+        if isinstance(whole, Reading):
+            self._count(task, whole, seconds)
+        else:
+            self._settle(replace(task, span=Span()), whole)
+        return []
+
+    def _in_order(self, task: Task) -> list[Task]:
+        note(f"{task.video}: its spans cannot be proven exact, so it is read in order")
+        self._given_up.add(task.video)
+        task.spans_folder(self.store).remove_tree()
+        return [replace(task, span=Span(), spans=(Span(),))]
+
+    def _count(self, task: Task, reading: Reading, new_seconds: float) -> None:
+        self.summary.extracted += 1
+        self.summary.footage_seconds += reading.seconds
+        self._progress.advance(1, task.cost, new_seconds)
+
+    def _account(self, node: str, outcome: BundleOutcome) -> None:
+        summary = self.summary
+        readings = [ending for _, ending in outcome.endings if isinstance(ending, Reading)]
+        summary.decode_cpu_seconds += sum(reading.decode_seconds for reading in readings)
+        summary.tasks_by_node[node] = summary.tasks_by_node.get(node, 0) + len(readings)
+        for stage, seconds in outcome.seconds.items():
+            if stage != "idle":
+                summary.stage_seconds[stage] = summary.stage_seconds.get(stage, 0) + seconds
+
+
+def _extractor(
+    store: Store, recipes: dict[str, FeatureRecipe], span_seconds: float, timeout_seconds: float, slot: Slot
+) -> Callable[[list[Task]], BundleOutcome]:
+    from framesift.extraction.worker import Extractor  # Only workers need torch.
+
+    return Extractor(store, recipes, span_seconds, timeout_seconds, slot)

@@ -1,0 +1,1 @@
+"""Where workers run: in this process or on Ray. The only code that imports Ray."""

@@ -1,0 +1,1 @@
+"""Finding moments in stored features, by a sentence or a picture."""

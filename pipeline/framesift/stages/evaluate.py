@@ -1,0 +1,111 @@
+"""Evaluate score sets against annotations, and compare them."""
+
+from collections.abc import Sequence
+from dataclasses import astuple, dataclass, field
+from functools import partial
+from importlib.metadata import version
+from typing import Any
+
+import pyarrow as pa
+
+from framesift.console import Brief, note, some
+from framesift.errors import UsageError
+from framesift.evaluation import comparison, measuring
+from framesift.evaluation.selection import Selection, select
+from framesift.files import locate
+from framesift.files.parquet import read_parquet, write_parquet
+from framesift.hashing import digest
+from framesift.job import Job
+from framesift.labels.annotations import Annotation
+from framesift.labels.folders import load_annotations, load_split
+from framesift.runtime.runner import Runner
+from framesift.store import ScoreSet, Store
+
+
+@dataclass(frozen=True)
+class Truth:
+    annotations: list[Annotation]
+    split: list[str] | None
+
+
+@dataclass(repr=False)
+class Evaluation(Brief):
+    """What `evaluate` found."""
+
+    metrics: dict[str, dict[str, Any]]  # by score set, as in metrics/<name>.json
+    comparison: list[dict[str, Any]] = field(default_factory=list)  # as in metrics/comparison.parquet
+
+    @property
+    def complete(self) -> bool:
+        """No annotated video failed or is partial."""
+        return not any(each["failed"] or each["partial"] for each in self.metrics.values())
+
+
+def load_truth(job: Job) -> Truth:
+    if not job.annotations:
+        raise UsageError("evaluating needs --annotations FILE")
+    return Truth(load_annotations(job.annotations, job.evaluation), load_split(job.split) if job.split else None)
+
+
+def evaluate(store: Store, job: Job, runner: Runner, truth: Truth, names: Sequence[str] = ()) -> Evaluation:
+    """Evaluate the named score sets, or all of them."""
+    stored = [each.name for each in store.score_sets()]
+    if not stored:
+        raise UsageError(f"{store.root} has no scores yet; `score` or `import scores` makes them")
+    if unknown := set(names) - set(stored):
+        raise UsageError(f"there are no scores '{min(unknown)}'; OUT has {', '.join(stored)}")
+    stale = {name: why for name in names or stored if (why := store.staleness(name))}
+    if stale and (names or len(stale) == len(stored)):
+        raise UsageError(next(iter(stale.values())))
+    for why in stale.values():
+        note(f"Left out: {why}")
+    rows = list(store.videos.all().values())
+    selections = {
+        name: select(truth.annotations, truth.split, store.scores(name).held(rows), rows)
+        for name in names or stored
+        if name not in stale
+    }
+    for name, selection in selections.items():
+        if not selection.videos:
+            wanted = some(selection.missing + selection.failed, 3)
+            raise UsageError(f"none of the annotated videos has '{name}' scores; they include {wanted}")
+    protocol = job.evaluation.model_dump(mode="json") | {
+        "annotations": job.annotations and locate(job.annotations).name,
+        "split": job.split and locate(job.split).name,
+        "framesift": version("framesift"),
+    }
+    inputs = digest([protocol, [_fingerprint(store.scores(name), each) for name, each in selections.items()]])
+    if earlier := _stored_evaluation(store, list(selections), inputs):
+        return earlier
+    measure = partial(measuring.measure, store, runner, job.evaluation)
+    measured = {name: measure(name, selection) for name, selection in selections.items()}
+    result = Evaluation({}, measuring.compare(measured, lambda name, limits: measure(name, selections[name], limits)))
+    for name, selection in selections.items():
+        coverage = {key: getattr(selection, key) for key in ("missing", "failed", "partial", "unlisted_normal")}
+        store.labels(name).write_json(
+            {row.video: measured[name].intervals[key] for key, (row, _) in selection.videos.items()}
+        )
+        store.metrics(name).write_json(measured[name].values | coverage | {"protocol": protocol, "inputs": inputs})
+        result.metrics[name] = store.metrics(name).read_json()
+    if result.comparison:
+        write_parquet(store.comparison("parquet"), pa.Table.from_pylist(result.comparison))
+        store.comparison("md").write_bytes(comparison.markdown(result.comparison).encode())
+    else:  # an older one may rest on another protocol
+        store.comparison("parquet").remove()
+        store.comparison("md").remove()
+    return result
+
+
+def _fingerprint(score_set: ScoreSet, selection: Selection) -> str:
+    videos = [(row.video, row.status, astuple(annotation)) for row, annotation in selection.videos.values()]
+    return digest([score_set.name, videos, score_set.version(), selection.missing, selection.failed])
+
+
+def _stored_evaluation(store: Store, names: list[str], inputs: str) -> Evaluation | None:
+    metrics = {name: store.metrics(name).read_json() or {} for name in names}
+    if any(each.get("inputs") != inputs for each in metrics.values()):
+        return None
+    if len(names) == 1:
+        return Evaluation(metrics)
+    table = store.comparison("parquet")
+    return Evaluation(metrics, read_parquet(table).to_pylist()) if table.stat() else None

@@ -1,1 +1,0 @@
-"""Extraction: the plan, the workers, and their decoder processes."""

@@ -1,0 +1,71 @@
+"""The whole job: extract, train if asked, score, evaluate if there are annotations, and report."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from framesift.console import Brief
+from framesift.extraction.plan import sets_to_replace
+from framesift.extraction.summary import Extraction
+from framesift.job import Job
+from framesift.reporting.report import write_report
+from framesift.runtime.runner import Runner
+from framesift.stages.evaluate import Evaluation, evaluate, load_truth
+from framesift.stages.extract import extract, find_videos
+from framesift.stages.recipes import needed_features
+from framesift.stages.score import Scoring, plan_scores, score
+from framesift.stages.train import train
+from framesift.store import Store
+from framesift.store.recipes import Record
+from framesift.store.troubles import Trouble
+
+
+@dataclass(repr=False)
+class Run(Brief):
+    """What `run` did."""
+
+    extraction: Extraction
+    scoring: Scoring
+    evaluation: Evaluation | None = None
+    events: int = 0
+    top_events: tuple[dict[str, Any], ...] = ()  # rows of the events table
+    report: str | None = None
+
+    @property
+    def troubles(self) -> list[Trouble]:
+        return self.extraction.troubles + self.scoring.troubles
+
+
+def run(store: Store, job: Job, runner: Runner) -> Run:
+    """Whatever can be found wrong at the start is, before hours go into extraction."""
+    truth = load_truth(job) if job.annotations else None
+    variants = [_with_model_path(store, each) for each in job.expand()]
+    sources = find_videos(store, job) if job.sources else []
+    recipes = needed_features(store, variants) if sources else {}
+    available = store.feature_records() | {
+        name: Record(recipe.values(), recipe.paths()) for name, recipe in recipes.items()
+    }
+    sets_to_replace(store, recipes, job.replace)
+    plan_scores(store, [each for each in variants if not each.train], available)
+    extraction = extract(store, job, runner, sources, recipes) if sources else Extraction()
+    for each in variants:
+        if each.train:
+            train(store, each, "trm" if each.scorer == "trm" else "fusion")
+    result = Run(extraction, score(store, runner, plan_scores(store, variants, store.feature_records() | available)))
+    if not (names := [name for name in result.scoring.names if store.scores(name).record()]):
+        return result  # no video could be read
+    if truth:
+        result.evaluation = evaluate(store, job, runner, truth, names)
+    best = result.evaluation.comparison[0]["name"] if result.evaluation and result.evaluation.comparison else names[0]
+    found = write_report(store, best, job.report, only_if_changed=True)
+    result.events, result.top_events, result.report = (
+        found["events"],
+        tuple(found["top"]),
+        f"{store.root}/report/index.html",
+    )
+    return result
+
+
+def _with_model_path(store: Store, job: Job) -> Job:
+    return (
+        job.changed({"model": f"{store.root}/models/{job.name or job.scorer}"}) if job.train and not job.model else job
+    )

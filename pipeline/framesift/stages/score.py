@@ -1,0 +1,93 @@
+"""Score stored features."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import partial
+
+from framesift.console import Brief, Progress
+from framesift.errors import UsageError
+from framesift.files import locate
+from framesift.job import Job
+from framesift.runtime.pool import bundles
+from framesift.runtime.resources import Demand
+from framesift.runtime.runner import Runner
+from framesift.scorers.base import Plan, Request
+from framesift.scorers.worker import ScoreVideos, pending
+from framesift.store import Store
+from framesift.store.models import StoredModel
+from framesift.store.recipes import Record
+from framesift.store.troubles import Trouble
+
+_BUNDLE_FRAMES = 2_000_000
+_FRAMES_PER_CORE_SECOND = 1_000_000
+
+
+@dataclass(repr=False)
+class Scoring(Brief):
+    """What `score` did."""
+
+    names: list[str]
+    scored: int = 0  # The videos that this run scored.
+    troubles: list[Trouble] = field(default_factory=list)
+
+
+def settled(store: Store, job: Job) -> tuple[Job, Record | None]:
+    """The job with its score set's name, scorer and model filled in; and that set's record, if it is to be kept."""
+    scorer = job.explicit().get("scorer")
+    if job.model and not job.train:
+        of_model = "trm" if StoredModel(locate(job.model)).card().kind == "trm" else "trace"
+        if (scorer := scorer or of_model) != of_model:
+            raise UsageError(f"the model at {job.model} is for --scorer {of_model}")
+    name = job.name or scorer or job.scorer
+    stored = None if job.replace else store.scores(name).record()
+    if stored and (stored.imported or scorer not in (None, stored.recipe["scorer"])):
+        stored = None
+    model = job.model if "model" in job.explicit() or not stored else stored.paths.get("model")
+    scorer = scorer or (stored.recipe["scorer"] if stored else job.scorer)
+    return job.changed({"name": name, "scorer": scorer, "model": model}), stored
+
+
+def plan_scores(store: Store, jobs: Sequence[Job], available: dict[str, Record]) -> dict[str, Plan]:
+    plans = {}
+    for job, stored in (settled(store, each) for each in jobs):
+        assert job.name
+        request = Request(
+            store,
+            job.scorer,
+            available,
+            stored,
+            job.features,
+            job.asked_encoders,
+            job.model,
+            job.spec,
+            job.resources.gpus,
+        )
+        plans[job.name] = job.scorer_settings().plan(request)
+        if not job.replace:
+            store.scores(job.name).refuse_clash(plans[job.name].recipe)
+    return plans
+
+
+def score(store: Store, runner: Runner, plans: dict[str, Plan]) -> Scoring:
+    """Score every video whose features have no scores under these recipes yet."""
+    summary, tasks = Scoring(list(plans)), pending(store, plans)
+    if not tasks:
+        return summary
+    needed, cost = {name: plans[name] for task in tasks for name in task.names}, sum(task.cost for task in tasks)
+    heavy, devices = any(plan.heavy for plan in needed.values()), set()
+    with runner.pool(Demand(cost / _FRAMES_PER_CORE_SECOND, heavy, [store.marker.uri])) as pool:
+        loaders = {name: (plan.features, plan.prepare()) for name, plan in needed.items()}
+        for name, plan in needed.items():
+            store.drop_metrics(name)
+            store.scores(name).begin(plan.recipe, plan.paths)
+        work = bundles(tasks, lambda task: task.cost, pool.workers, fewest=1, enough=_BUNDLE_FRAMES)
+        with Progress("Scoring", len(tasks), total_work=cost) as progress:
+            for _, (device, outcomes) in pool.map(partial(ScoreVideos, store, loaders), work):
+                devices.add(device)
+                for task, error in outcomes:
+                    summary.scored += not error
+                    summary.troubles += [Trouble(task.row.video, "failed", error)] if error else []
+                    progress.advance(1, task.cost, task.row.seconds or 0)
+    for name in needed:
+        store.scores(name).note_devices(devices)
+    return summary

@@ -1,0 +1,92 @@
+"""Steps do not know where they run. These tests share one Ray, which stands for a program's own."""
+
+import os
+import signal
+
+import numpy as np
+import psutil
+import pytest
+import ray
+import torch
+
+import framesift
+from framesift.runtime import devices
+from framesift.runtime.cluster import Cluster, Shape
+from framesift.runtime.ray_guards import embedded_ray
+from framesift.runtime.resources import Demand, Resources
+from framesift.runtime.runner import Runner
+from tests.support import processes
+from tests.support.processes import alive, descendants, run_disturbed, some_moment_after, wait_for
+from tests.support.tables import assert_same_results, finished, store_with_scores
+
+pytestmark = pytest.mark.usefixtures("own_ray")
+
+
+@pytest.fixture(scope="module")
+def own_ray(relay, plugins):
+    with embedded_ray():
+        yield
+        assert ray.is_initialized()
+
+
+def on_ray(make_worker, **resources):
+    with Runner("auto", None, Resources(**resources)) as runner, runner.pool(Demand(0, True, [])) as pool:
+        return [outcome for _, outcome in pool.map(make_worker, [[1, 2]])]
+
+
+def test_ray_equals_the_inline_runner_though_an_actor_is_killed(archive, tmp_path):
+    def kill():
+        some_moment_after(lambda: finished(tmp_path) >= 1, seed=1)
+        (actor,) = alive(descendants(psutil.Process(), "MapWorker"))
+        family = [actor, *actor.children()]
+        actor.send_signal(signal.SIGKILL)
+        wait_for(lambda: not alive(family), 30)
+
+    result = run_disturbed(kill, archive.footage, tmp_path, job=archive.job)
+    assert (result.troubles, list(result.extraction.tasks_by_node)) == ([], [ray.nodes()[0]["NodeID"]])
+    assert_same_results(archive.clean, tmp_path)
+
+
+def test_a_video_that_crashes_its_decoder_fails_alone_on_ray_too(archive, tmp_path):
+    processes.crash_one_video(archive, tmp_path, runner="ray")
+
+
+def test_a_job_leaves_the_environment_alone_while_ray_runs(monkeypatch):
+    """Ray's native threads read it with no lock, so a change can end the program with a segfault."""
+    changed = []
+    with monkeypatch.context() as patch:
+        for change in ("putenv", "unsetenv"):
+            patch.setattr(os, change, lambda name, *value: changed.append(name))
+        assert on_ray(lambda slot: sum) == [3]
+    assert changed == []
+
+
+def test_a_worker_that_lacks_a_plugins_package_says_so(tmp_path, monkeypatch):
+    (tmp_path / "driver_only.py").write_text("def worker(slot):\n    return sum")
+    monkeypatch.syspath_prepend(tmp_path)
+    with pytest.raises(framesift.FramesiftError, match=r"the worker on .* lacks the package 'driver_only'"):
+        on_ray(__import__("driver_only").worker)
+
+
+@pytest.mark.skipif(torch.cuda.is_available(), reason="this GPU works")
+@pytest.mark.filterwarnings("ignore:`ray_remote_args` is deprecated")
+def test_a_node_whose_gpu_torch_cannot_use_works_on_its_cpus_and_says_why(monkeypatch, capfd):
+    shape = Shape(cpus=1, gpus=1, now=1, most=None)
+    monkeypatch.setattr(Cluster, "shape", lambda self, heavy: shape)
+    monkeypatch.setattr(ray.data.Dataset, "map_batches", without_gpus(ray.data.Dataset.map_batches))
+    devices.note_once.cache_clear()
+    assert on_ray(lambda slot: lambda tasks: slot.device) == ["cpu"]
+    assert "Running on CPUs: torch" in capfd.readouterr().err
+
+
+def without_gpus(map_batches):
+    return lambda *arguments, **options: map_batches(*arguments, **options | {"num_gpus": 0})
+
+
+def test_ray_gives_the_same_metrics(tmp_path):
+    random = np.random.default_rng(0)
+    store_with_scores(tmp_path / "out", {f"v{number}": random.random(200) for number in range(12)})
+    (truth := tmp_path / "truth.txt").write_text("\n".join(f"v{number} {number} 100" for number in range(12)))
+    alone = framesift.evaluate(tmp_path / "out", truth, runner="inline").metrics
+    (tmp_path / "out/metrics/model.json").unlink()
+    assert framesift.evaluate(tmp_path / "out", truth, runner="ray").metrics == alone

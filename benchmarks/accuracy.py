@@ -1,6 +1,6 @@
-"""The accuracy tables of docs/methods.md, through the command line.
+"""TRM/ESM's table in docs/methods.md, through the command line.
 
-DATA holds fights/{fight,normal}/, ucf-crime/videos/, and in ucf-crime/ the lists and i3d_rgb_32_segments.zip.
+DATA holds ucf-crime/, with the lists and i3d_rgb_32_segments.zip.
 """
 
 import argparse
@@ -11,45 +11,11 @@ from pathlib import Path
 import numpy as np
 import pyarrow.parquet as pq
 from sklearn.linear_model import LogisticRegression
-from sklearn.metrics import roc_auc_score
 
 from benchmarks.measuring import command, print_headings, print_row
-from framesift.job import Job
 from framesift.labels.names import stem
 
 JOBS = Path(__file__).parents[1] / "jobs"
-NO_MEDIA = ("--set", "report.pictures=0", "--set", "report.clips=0")
-
-
-def peaks(out, name):
-    table = pq.read_table(out / "scores" / name).group_by("video").aggregate([("score", "max")]).sort_by("video")
-    return dict(zip(table["video"].to_pylist(), table["score_max"].to_pylist(), strict=True))
-
-
-def zero_shot(data, out):
-    files = [JOBS / "trace-ablation.yaml", JOBS / "trace-costlier.yaml"]
-    for file in files:
-        command("run", data / "fights", "--out", out / "fights", "--job", file, *NO_MEDIA)
-    is_fight = np.array(["/fight/" in video for video in peaks(out / "fights", "default")])
-    draws = np.random.default_rng(0).integers(len(is_fight), size=(1000, len(is_fight)))
-
-    def measure(name):
-        scores = np.array(list(peaks(out / "fights", name).values()))
-        return scores, np.array([roc_auc_score(is_fight[draw], scores[draw]) for draw in draws])
-
-    _, default = measure("default")
-    print_headings("Fights", "clip AUC [95%]", "less the default's [95%]", "fights flagged", "normal flagged")
-    for name in dict.fromkeys(job.name for file in files for job in Job.load(file).expand()):
-        scores, resampled = measure(name)
-        low, high = np.quantile(resampled, [0.025, 0.975])
-        difference = "{:+.3f} to {:+.3f}".format(*np.quantile(resampled - default, [0.025, 0.975]))
-        flagged = (f"{(scores[kind] >= 0.5).sum()} of {kind.sum()}" for kind in (is_fight, ~is_fight))
-        print_row(name, f"{roc_auc_score(is_fight, scores):.3f} [{low:.3f}, {high:.3f}]", difference, *flagged)
-
-    command("run", data / "ucf-crime/videos", "--out", out / "videos", *NO_MEDIA)
-    print_headings("UCF-Crime video", "peak")
-    for video, peak in peaks(out / "videos", "trace").items():
-        print_row(stem(video), peak)
 
 
 def linear_scores(store, train_list, folder):
@@ -94,11 +60,10 @@ def trm(data, out):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("method", choices=["trace", "trm"])
     parser.add_argument("data", type=Path)
     parser.add_argument("out", type=Path, help="for stores and models; a rerun goes on from what is there")
     chosen = parser.parse_args()
-    {"trace": zero_shot, "trm": trm}[chosen.method](chosen.data, chosen.out)
+    trm(chosen.data, chosen.out)
 
 
 if __name__ == "__main__":

@@ -156,6 +156,7 @@ def trm(folder):
 def _million_traces(folder):
     """In a process of its own. Random vectors stand in for the text tower, which needs hours on a CPU for these."""
     from framesift.files import locate
+    from framesift.scorers.trace.detector import Detector, Pictures, Tailoring
     from framesift.scorers.trace.retrieval import Retriever
 
     def own_memory():  # the vectors are mapped from disk, and the system takes those pages back at will
@@ -175,7 +176,8 @@ def _million_traces(folder):
             lambda: bank_making.build_bank(embedder, [file.uri], locate(folder / "built.csv"), False, 0.98)
         )
         retriever = Retriever(embedding.load_bank(embedding.prepare_bank(file, embedder)), job.trace)
-    searched = seconds_of(lambda: retriever([embed(range(1000))], np.arange(1001) * SNIPPET_FRAMES / FPS))
+    pictures = Pictures([embed(range(1000))], np.arange(1001) * SNIPPET_FRAMES / FPS)
+    searched = seconds_of(lambda: Detector(retriever, job.trace).evidence(pictures, None, Tailoring()))
     return f"{built:.0f} s; {searched:.0f} s; {max(*peaks, own_memory()):.2f} GB besides the mapped vectors"
 
 

@@ -1,16 +1,17 @@
-# framesift's zero-shot default, each of its additions taken away, and the paper's rule on CLIP alone.
+# The default detector, each of its parts taken away, and the paper's rule on whole pictures.
 #   framesift run SOURCE --out OUT --annotations FILE --job jobs/trace-ablation.yaml
 variants:
   default: {}
-  no-motion: {trace.motion_weight: 0}
+  no-abruptness: {trace.motion_weight: 0}
   no-templates: {trace.templates: ["{}"]}
   no-smoothing: {trace.smoothing_seconds: 0}
   no-camera-offset: {trace.camera_offset: 0}
-  no-context: {trace.context: off}
-  context-in-words: {trace.context: words}
   nearest-only: {trace.aggregation: max}
+  whole-pictures: {clip.name: clip-full, trace.look: whole}
   paper-rule:
+    clip.name: clip-full
     trace:
+      look: whole
       templates: ["{}"]
       context: words
       k: 5

@@ -1,5 +1,5 @@
-# Five views of each frame, and CLIP ViT-L/14. Each takes about five times as long to extract, and neither measured
-# better than the default (docs/methods.md). Compare them on your own annotated footage before you pay for one.
+# Five views of each whole picture, and CLIP ViT-L/14 on it. Each takes about four times as long to extract as the
+# default, and neither measured better (docs/methods.md). Compare them on your own footage before you pay for one.
 #   framesift run SOURCE --out OUT --annotations FILE --job jobs/trace-costlier.yaml
 variants:
   default: {}

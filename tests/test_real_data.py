@@ -17,7 +17,7 @@ def reference(data):
     return np.load(data / "ucf-crime/reference_features_RoadAccidents017.npz")
 
 
-def test_a_zip_in_a_bucket_gives_scores_and_metrics_in_the_bucket(data, reference, s3, bucket, tmp_path):
+def test_a_zip_in_a_bucket_gives_scores_and_metrics_in_the_bucket(data, s3, bucket, tmp_path):
     videos = sorted((data / "ucf-crime/videos").iterdir())
     with zipfile.ZipFile(tmp_path / "ucf.zip", "w") as archive:
         for video in videos:
@@ -42,8 +42,6 @@ def test_a_zip_in_a_bucket_gives_scores_and_metrics_in_the_bucket(data, referenc
             > 0
         )
     assert not [path for path in out.rglob("*") if path.is_file() and b"testsecret" in path.read_bytes()]
-    whole_frames = tables.column(out / "features/clip", "embedding", "ucf.zip/RoadAccidents017_x264.mp4")
-    assert tables.cosines(whole_frames[:15], reference["clip_whole_frame"][1::2]).min() > 0.999
 
     labels, scores = [], []
     for name, _, start, end, *_ in map(str.split, annotations.read_text().splitlines()):
@@ -64,9 +62,9 @@ def test_fights_stand_out_with_no_training(data, tmp_path):
         f"select video like '%/fight/%', max(score) from '{tmp_path}/scores/trace/*.parquet' group by video"
     )
     is_fight, peak = map(np.array, zip(*peaks.fetchall(), strict=True))
-    assert roc_auc_score(is_fight, peak) >= 0.85
+    assert roc_auc_score(is_fight, peak) >= 0.9
     assert (peak[~is_fight] >= 0.5).mean() <= 0.2
-    assert (peak[is_fight] >= 0.5).mean() >= 0.5
+    assert (peak[is_fight] >= 0.5).mean() >= 0.7
 
 
 def test_features_equal_the_reference_codes(data, reference, real_i3d, tmp_path):
@@ -75,6 +73,9 @@ def test_features_equal_the_reference_codes(data, reference, real_i3d, tmp_path)
     processes.framesift("extract", video, "--out", tmp_path, "--encoder", "clip", "--encoder", "i3d", *settings)
     clip, i3d = (tables.column(tmp_path / "features" / name, "embedding") for name in ("clip", "i3d"))
     assert tables.cosines(clip, reference["clip_centre_crop"][::2]).min() > 0.999
+    framesift.extract(video, tmp_path, encoders="clip", name="whole")
+    whole_frames = tables.column(tmp_path / "features/whole", "embedding")
+    assert tables.cosines(whole_frames[:15], reference["clip_whole_frame"][1::2]).min() > 0.999
     assert tables.cosines(i3d[:15], reference["i3d_centre_crop"]).min() > 0.999
 
 

@@ -11,6 +11,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Unpack
 
+from framesift.console import note_once
 from framesift.errors import UsageError
 from framesift.exchange import exporting, importing
 from framesift.extraction.summary import Extraction
@@ -81,7 +82,7 @@ def extract(
     chosen = chosen.changed({f"{chosen.encoders[0]}.name": name}) if name else chosen
     with _writing(chosen, create=True) as (store, runner):
         found = extracting.find_videos(store, chosen)
-        result = extracting.extract(store, chosen, runner, found, recipes.recipes_of(store, chosen))
+        result = extracting.extract(store, chosen, runner, found, recipes.extracted_features(store, chosen))
         store.troubles.mark_reported(result.troubles)
         return result
 
@@ -238,7 +239,7 @@ def calibrate(
     job: Place | None = None,
     **settings: Unpack[Options],
 ) -> calibrating.Calibration:
-    """The `trace.bias` at which the normal footage in `sources` raises at most `events_per_hour`."""
+    """Learn each camera's ordinary footage from `sources`, so that later runs raise about `events_per_hour` on it."""
     chosen = _job(job, settings, sources=sources, out=out)
     if not 0 <= events_per_hour <= 3600 or not chosen.sources:
         raise UsageError("calibrating needs normal footage, and a rate from 0 to 3600 events an hour")
@@ -321,7 +322,9 @@ def _store(job: Job, create: bool = False) -> Store:
 @contextmanager
 def _writing(job: Job, create: bool = False) -> Iterator[tuple[Store, Runner]]:
     runner = Runner(job.runner, job.address, job.resources)
+    note_once.cache_clear()
     with _store(job, create).writing() as store, runner:
+        store.remember_cameras(job.cameras)
         yield store, runner
 
 

@@ -6,6 +6,7 @@ import sys
 import time
 from collections.abc import Iterable
 from dataclasses import fields
+from functools import cache
 from types import TracebackType
 from typing import Any, Self
 
@@ -19,6 +20,12 @@ def plain(text: object) -> str:
 
 def note(message: str) -> None:
     print("\r\x1b[K" * sys.stderr.isatty() + plain(message), file=sys.stderr, flush=True)
+
+
+@cache
+def note_once(message: str) -> None:
+    """For what several steps of one job would each say."""
+    note(message)
 
 
 def clock(seconds: float) -> str:

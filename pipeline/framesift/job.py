@@ -9,7 +9,9 @@ from typing import Annotated, Any, Self
 import yaml
 from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, PositiveFloat, model_validator
 
+from framesift.cameras import CameraSettings, Sentences
 from framesift.encoders.clip import ClipSpec
+from framesift.encoders.clip.motion import MotionSpec
 from framesift.encoders.i3d import I3DSpec
 from framesift.encoders.spec import EncoderSpec, SnippetSpec
 from framesift.encoders.timesformer import TimesformerSpec
@@ -23,20 +25,10 @@ from framesift.scorers import Scorer
 from framesift.scorers.trace.scorer import TraceScorer
 from framesift.scorers.trace.settings import FusionSettings
 from framesift.scorers.trm.scorer import TrmScorer
-from framesift.settings import AnyPath, SetName, unknown_setting
+from framesift.settings import AnyPath, SetName, listed, unknown_setting
 from framesift.user_files import read_text
 
 MAX_VARIANTS = 1000
-
-
-def _listed(value: Any) -> Any:
-    """One value stands for a list of one, and a path for its text."""
-    values = [value] if isinstance(value, str | os.PathLike) else value
-    return (
-        [os.fspath(each) if isinstance(each, os.PathLike) else each for each in values]
-        if isinstance(values, list | tuple)
-        else values
-    )
 
 
 def _distinct(names: tuple[str, ...]) -> tuple[str, ...]:
@@ -46,17 +38,17 @@ def _distinct(names: tuple[str, ...]) -> tuple[str, ...]:
 class Job(SnippetSpec):
     model_config = ConfigDict(extra="allow")  # A plug-in's settings stand under its name.
 
-    sources: Annotated[tuple[str, ...], BeforeValidator(_listed)] = ()
+    sources: Annotated[tuple[str, ...], BeforeValidator(listed)] = ()
     """Videos, folders, zips, tars or list files. `NAME=PATH` gives a source a name of its own."""
     out: AnyPath | None = None
     """The folder or s3:// prefix for the results."""
-    encoders: Annotated[tuple[str, ...], BeforeValidator(_listed), AfterValidator(_distinct), Field(min_length=1)] = (
+    encoders: Annotated[tuple[str, ...], BeforeValidator(listed), AfterValidator(_distinct), Field(min_length=1)] = (
         "clip",
     )
-    """Any of `clip`, `i3d`, `timesformer` and installed plug-ins."""
+    """Any of `clip`, `motion`, `i3d`, `timesformer` and plug-ins. Unset, it is `motion` and a thinned `clip`."""
     scorer: str = "trace"
     """`trace`, `trm` or an installed plug-in. By default that of the model, or of the stored score set."""
-    features: Annotated[tuple[SetName, ...], BeforeValidator(_listed)] = ()
+    features: Annotated[tuple[SetName, ...], BeforeValidator(listed)] = ()
     """The feature sets to score, train on, export or search. By default they are found."""
     model: AnyPath | None = None
     """A trained model's folder."""
@@ -64,6 +56,12 @@ class Job(SnippetSpec):
     """The score set's name. By default, the scorer's."""
     replace: bool = False
     """Discard a set or model of the same name that another recipe made, and write into folders that hold files."""
+    concerns: Sentences = ()
+    """Further things to look for, each a short sentence that says what one picture would show."""
+    leave_out: Sentences = ()
+    """Kinds of incident that do not matter, such as `fall`, or a group of them, such as `violence`."""
+    cameras: dict[str, CameraSettings] = Field(default_factory=dict)
+    """By camera: its paths, areas to ignore or watch, concerns, and kinds to leave out. OUT remembers them."""
     annotations: AnyPath | None = None
     """Where the anomalies are: a text file, a CSV, or a folder or zip of .npy masks."""
     split: AnyPath | None = None
@@ -88,6 +86,7 @@ class Job(SnippetSpec):
     """Try failed videos again, though neither they nor the recipe changed."""
     resources: Resources = Resources()
     clip: ClipSpec = ClipSpec()
+    motion: MotionSpec = MotionSpec()
     i3d: I3DSpec = I3DSpec()
     timesformer: TimesformerSpec = TimesformerSpec()
     trace: TraceScorer = TraceScorer()
@@ -196,6 +195,9 @@ def _merged(layers: Iterable[Mapping[str, Any]]) -> dict[str, Any]:
     for layer in layers:
         for key, value in layer.items():
             group, dot, inner = str(key).partition(".")
+            if group == "cameras" and "." in inner:  # As in `--set cameras.gate.ignore=...`.
+                inner, _, setting = inner.rpartition(".")
+                value = merged.get(group, {}).get(inner, {}) | {setting: value}
             value = {inner: value} if dot else value
             merged[group] = (
                 merged[group] | value if isinstance(value, dict) and isinstance(merged.get(group), dict) else value

@@ -7,6 +7,19 @@ from typing import Any, Literal, TypedDict
 Place = str | os.PathLike[str]
 
 
+class CameraOptions(TypedDict, total=False):
+    paths: Sequence[str]
+    """Globs or folders, matched against the end of a video's id. By default, the folder of the camera's name."""
+    ignore: Sequence[Sequence[float]]
+    """Areas that never count, each `[left, top, right, bottom]` as fractions of the picture."""
+    watch: Sequence[Sequence[float]]
+    """The only areas that count."""
+    concerns: Sequence[str]
+    """Further things to look for on this camera, each a short sentence."""
+    leave_out: Sequence[str]
+    """Kinds of incident that do not matter on this camera."""
+
+
 class ResourcesOptions(TypedDict, total=False):
     gpus: int | None
     """Use this many GPUs, and stop if they cannot come. By default, all that there are."""
@@ -33,6 +46,25 @@ class ClipOptions(TypedDict, total=False):
     """The frame of each snippet that is encoded."""
     fit: Literal["whole", "crop"]
     """Squeeze the whole frame into the model's square, or crop. A centre crop hides 44% of a 16:9 picture."""
+
+
+class MotionOptions(TypedDict, total=False):
+    name: str | None
+    """The feature set's name. By default, the encoder's."""
+    weights: Place | None
+    """A local or s3:// path, in place of the download."""
+    batch_size: int | None
+    """By default, fitted to the device. It halves by itself when memory runs out."""
+    crops: Literal[1]
+    """The place that moves is its one view."""
+    model: str
+    """An open_clip model name, or a hub repository such as `timm/vit_base_patch32_clip_224.openai`."""
+    pretrained: str | None
+    """open_clip's tag for the weights of a model name. A repository needs none."""
+    frame: Literal["middle"]
+    """The frame that is encoded."""
+    fit: Literal["whole"]
+    """The crop is square already."""
 
 
 class I3DOptions(TypedDict, total=False):
@@ -62,6 +94,8 @@ class TimesformerOptions(TypedDict, total=False):
 class TraceOptions(TypedDict, total=False):
     threshold: float
     """The score at which a frame is anomalous."""
+    look: Literal["motion", "whole"] | None
+    """`motion` reads the place that moves, with a threshold for each kind. `whole` reads whole pictures, with one."""
     bank: Place | None
     """A CSV or text file of sentences, in place of the built-in bank."""
     bank_size: int | None
@@ -71,21 +105,21 @@ class TraceOptions(TypedDict, total=False):
     context: Literal["select", "words", "off"]
     """The setting selects which sentences count; or its words join each sentence, as in the paper; or is ignored."""
     setting: str | None
-    """The setting of all the videos, such as `bank`. By default each video's is inferred."""
+    """The setting of all the videos, such as `bank`. With `look: whole`, each video's is otherwise inferred."""
     k: int
     """Sentences retrieved from each side."""
     aggregation: Literal["mean", "max", "softmax"]
     """How their similarities become one."""
     motion_weight: float
-    """What is added to the margin for each e-fold of change between neighbouring snippets."""
+    """What each e-fold of change between snippets adds to the margin. With `look: motion`, of abruptness."""
     camera_offset: float
     """The most that is taken off the margins of a camera whose ordinary view looks alarming."""
     smoothing_seconds: float
-    """The deviation of a Gaussian over time."""
+    """The deviation of a Gaussian over time. With `look: motion`, it is 0.75."""
     merge_gap_seconds: float
     """Dips shorter than this are filled, so that an event does not flicker."""
     bias: float
-    """The margin that scores 0.5. `framesift calibrate` finds it for your own cameras."""
+    """The margin that scores 0.5. Each kind's own threshold moves with it, so 0.035 is stricter by 0.008."""
     temperature: float
     """score = sigmoid((margin - bias) / temperature)."""
 
@@ -202,6 +236,8 @@ class ReportOptions(TypedDict, total=False):
     """How many of the top events get a picture. With 0 here and for `clips`, the report holds no footage."""
     clips: int
     """How many of them get a clip."""
+    heat_maps: int
+    """How many of those with a picture also get a heat map of what matched their sentences."""
 
 
 class Options(TypedDict, total=False):
@@ -212,7 +248,7 @@ class Options(TypedDict, total=False):
     decoder: Literal["pyav", "decord"]
     """`decord` (an extra) reproduces features that others made with it."""
     encoders: str | Sequence[str]
-    """Any of `clip`, `i3d`, `timesformer` and installed plug-ins."""
+    """Any of `clip`, `motion`, `i3d`, `timesformer` and plug-ins. Unset, it is `motion` and a thinned `clip`."""
     scorer: str
     """`trace`, `trm` or an installed plug-in. By default that of the model, or of the stored score set."""
     features: str | Sequence[str]
@@ -223,6 +259,12 @@ class Options(TypedDict, total=False):
     """The score set's name. By default, the scorer's."""
     replace: bool
     """Discard a set or model of the same name that another recipe made, and write into folders that hold files."""
+    concerns: Sequence[str]
+    """Further things to look for, each a short sentence that says what one picture would show."""
+    leave_out: Sequence[str]
+    """Kinds of incident that do not matter, such as `fall`, or a group of them, such as `violence`."""
+    cameras: Mapping[str, CameraOptions]
+    """By camera: its paths, areas to ignore or watch, concerns, and kinds to leave out. OUT remembers them."""
     split: Place | None
     """The test videos: a list, or a folder or archive that holds them."""
     train_split: Place | None
@@ -245,6 +287,7 @@ class Options(TypedDict, total=False):
     """Try failed videos again, though neither they nor the recipe changed."""
     resources: ResourcesOptions
     clip: ClipOptions
+    motion: MotionOptions
     i3d: I3DOptions
     timesformer: TimesformerOptions
     trace: TraceOptions

@@ -20,6 +20,16 @@ def _absolute(path: object) -> object:
 AnyPath = Annotated[str, StringConstraints(min_length=1), BeforeValidator(_absolute)]
 
 
+def listed(value: Any) -> Any:
+    """One value stands for a list of one, and a path for its text."""
+    values = [value] if isinstance(value, str | os.PathLike) else value
+    return (
+        [os.fspath(each) if isinstance(each, os.PathLike) else each for each in values]
+        if isinstance(values, list | tuple)
+        else values
+    )
+
+
 class Settings(BaseModel):
     model_config = ConfigDict(
         frozen=True, extra="forbid", allow_inf_nan=False, coerce_numbers_to_str=True, use_attribute_docstrings=True

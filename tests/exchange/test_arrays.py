@@ -5,8 +5,9 @@ import numpy as np
 import pytest
 
 import framesift
+from framesift.store import Store
 from tests.support import tables
-from tests.support.tables import save_arrays, store_with_scores
+from tests.support.tables import add_features, save_arrays, store_with_scores
 
 RANDOM = np.random.default_rng(0)
 NAMES = ["Arson001_x264", "Normal_Videos001_x264", "Abuse002_x264", "v=a.b__#1_label_B1-0-0"]
@@ -63,8 +64,10 @@ def test_layouts_have_the_files_and_lists_that_their_code_reads(tmp_path, out):
     ]
 
 
-def test_export_says_when_the_recipe_is_not_the_layouts(tmp_path, demo):
-    warnings = framesift.export(demo.out, "vadclip", tmp_path, features="clip").warnings
+def test_export_says_when_the_recipe_is_not_the_layouts(tmp_path):
+    recipe = {"encoder": "clip", "crops": 1, "frame": "middle"}
+    add_features(Store.open(str(tmp_path / "out"), create=True), "clip", recipe, "a.mp4", embedding=np.ones((2, 4)))
+    warnings = framesift.export(tmp_path / "out", "vadclip", tmp_path / "to", features="clip").warnings
     assert warnings == [
         "vadclip expects crops=10, and these features have 1",
         "vadclip expects frame=first, and these features have middle",

@@ -71,7 +71,8 @@ def test_a_file_keeps_its_id_and_two_files_never_share_one(demo, demo_copy, tmp_
     assert modified(demo_copy / "features") == before
 
 
-def test_another_recipe_is_never_mixed_in_and_replaces_only_when_asked(demo, demo_copy, tmp_path):
+def test_another_recipe_is_never_mixed_in_and_replaces_only_when_asked(demo, tmp_path, tiny_clip):
+    framesift.run(demo.footage, demo_copy := tmp_path / "out", encoders="clip", **tiny_clip)
     before = modified(demo_copy)
     with pytest.raises(framesift.UsageError, match=r"snippet_frames: 16 there, 200 here.*--replace"):
         framesift.run(demo.footage, demo_copy, snippet_frames=200)
@@ -79,7 +80,7 @@ def test_another_recipe_is_never_mixed_in_and_replaces_only_when_asked(demo, dem
     with pytest.raises(framesift.UsageError, match="cannot be loaded"):
         framesift.run(demo.footage, demo_copy, replace=True, clip={"weights": tmp_path / "wrong.bin"})
     assert modified(demo_copy) == before
-    framesift.extract(demo.footage, demo_copy, snippet_frames=200, replace=True)
+    framesift.extract(demo.footage, demo_copy, snippet_frames=200, replace=True, **tiny_clip)
     assert tables.column(demo_copy / "features/clip", "end_frame").tolist() == [200, 240, 120]
     assert framesift.extract(demo.footage, demo_copy).extracted == 0  # the stored recipe stands
     with pytest.raises(framesift.UsageError, match="the scores 'trace' were made by another recipe"):

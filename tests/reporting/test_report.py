@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 
 import numpy as np
 import pytest
+from PIL import Image
 from playwright.sync_api import expect
 
 import framesift
@@ -31,6 +32,10 @@ def test_the_first_screen_shows_the_event_and_its_clip_plays(demo, browse):
     assert card.locator("video").evaluate(
         "async v => { v.muted = true; await v.play(); return [v.videoWidth, v.duration > 3] }"
     ) == [480, True]
+    card.get_by_text("Heat map").click()
+    expect(heat := card.locator(".heat img")).to_have_js_property("naturalWidth", 480)
+    red, _, blue = np.asarray(Image.open(demo.out / "report" / heat.get_attribute("src")), float).transpose(2, 0, 1)
+    assert (red - blue)[110:210, 200:300].mean() > 40 + (red - blue)[:50].mean()  # The flames, against the sky.
     card.get_by_role("link").click()
     start, width = (float(page.locator(".timeline .event").get_attribute(name)) for name in ("x", "width"))
     assert (6.5 <= start / 15 <= 10, start + width) == (True, 240)

@@ -1,12 +1,11 @@
 import json
 
-import numpy as np
 import pytest
 
 import framesift
 from framesift.store import Store
 from tests.support import footage, tables
-from tests.support.tables import add_features, column
+from tests.support.tables import column
 
 
 def test_the_sample_fire_is_the_one_event_and_is_explained(demo):
@@ -58,16 +57,12 @@ def test_calibrating_on_footage_silences_it_and_no_more(demo, demo_copy):
     assert 0.49 < column(demo_copy / "scores/calibrated", "score").max() < 0.5
 
 
-def test_untrained_fusion_scores_exactly_as_clip_alone(demo_copy, tmp_path):
-    store, random = Store.open(str(demo_copy)), np.random.default_rng(0)
-    rows = store.videos.all()
-    for video, length in {"footage/car_fire.mp4": 15, "footage/quiet_street.mp4": 8}.items():
-        tokens = random.normal(size=(length, 8, 16))
-        add_features(store, "timesformer", {"encoder": "timesformer"}, video, embedding=tokens[:, 0], tokens=tokens)
-        store.videos.put(rows[video])
+def test_untrained_fusion_scores_exactly_as_clip_alone(tmp_path, tiny_clip, seeded_timesformer):
+    out, settings = tmp_path / "out", tiny_clip | {"timesformer.weights": seeded_timesformer}
+    framesift.run(footage.noisy(tmp_path / "a.mp4", 200), out, encoders=["clip", "timesformer"], **settings)
     variants = {"untrained": {"fusion.epochs": 0}, "trained": {"fusion.epochs": 20}}
-    framesift.run(out=demo_copy, train=True, variants=variants)
-    alone, untrained, trained = (column(demo_copy / "scores" / name, "score").tolist() for name in ("trace", *variants))
+    framesift.run(out=out, train=True, variants=variants)
+    alone, untrained, trained = (column(out / "scores" / name, "score").tolist() for name in ("trace", *variants))
     assert alone == untrained != trained
 
 

@@ -29,9 +29,9 @@ def test_a_sentence_finds_its_moment_without_the_footage(demo, demo_copy, tmp_pa
 
 
 def test_a_picture_finds_its_own_frame_and_a_page_shows_the_hits(demo, tmp_path, browse):
-    Image.fromarray(footage.decoded(demo.footage / "car_fire.mp4")[168]).save(picture := tmp_path / "<i>.png")
+    Image.fromarray(footage.decoded(demo.footage / "car_fire.mp4")[165]).save(picture := tmp_path / "<i>.png")
     hits = framesift.search(demo.out, image=picture, limit=2, page=tmp_path / "hits.html")
-    assert (hits[0].video, hits[0].frame, hits[0].score > 0.999) == ("footage/car_fire.mp4", 168, True)
+    assert (hits[0].video, hits[0].frame, hits[0].score > 0.999) == ("footage/car_fire.mp4", 165, True)
     page = browse(tmp_path / "hits.html")
     expect(page.locator("h1")).to_contain_text("<i>.png")
     assert page.locator("img").evaluate_all("all => all.map(each => each.naturalWidth)") == [480, 480]

@@ -24,17 +24,18 @@ def old(tmp_path):
     return tmp_path / "results"
 
 
-def contents(out, like=None):
-    """Every table as a plain reader finds it, with only the columns of `like`."""
-    found = {table: tables.read(out / table) for table in TABLES}
-    return {
-        table: rows.select(like[table][0]).to_pylist() if like else rows.to_pylist() for table, rows in found.items()
-    }
+def contents(out):
+    return {table: tables.read(out / table) for table in TABLES}
+
+
+def assert_holds(rows, earlier):
+    assert rows.select(earlier.column_names).to_pylist() == earlier.to_pylist()
 
 
 def assert_upgraded(out, before):
     assert json.loads((out / "framesift.json").read_text()) == {"format_version": schemas.FORMAT_VERSION}
-    assert contents(out, like=before) == before
+    for table, rows in contents(out).items():
+        assert_holds(rows, before[table])
     for table, schema in {"videos": schemas.VIDEOS, "events/trace": schemas.EVENTS}.items():
         assert duckdb.sql(f"from '{out}/{table}/*.parquet'").columns == schema.names
         assert len(duckdb.sql(f"from '{out}/{table}/*.parquet'").fetchall()) == len(before[table])
@@ -44,8 +45,7 @@ def test_reading_commands_work_on_it_as_it_is(old, tmp_path):
     before, stored, results = modified(old), contents(old), framesift.open(old)
     for table in TABLES:
         kind, _, name = table.partition("/")
-        rows = getattr(results, kind)(*filter(None, [name]))
-        assert rows.select(stored[table][0]).to_pylist() == stored[table]
+        assert_holds(getattr(results, kind)(*filter(None, [name])), stored[table])
     status = framesift.status(old)
     assert (status.ok, status.failed, {name: each.done for name, each in status.scores.items()}) == (
         2,
@@ -87,3 +87,15 @@ def test_its_recipes_and_its_model_give_the_same_scores_again(old):
 def test_its_footage_is_recognised_in_a_new_place(old):
     result = framesift.run(old.parent / "footage", old)
     assert (result.extraction.extracted, result.scoring.scored, result.events) == (0, 0, 1)
+
+
+def test_it_gets_the_better_detector_as_one_line_says_and_expired_videos_keep_scores(old, capsys):
+    framesift.run(old.parent / "footage", old)
+    assert "`framesift run SOURCE --out OUT --replace`" in capsys.readouterr().err
+    features = modified(old / "features/clip")
+    result = framesift.run(old.parent / "footage", old, replace=True)
+    assert (result.scoring.scored, [event["video"] for event in result.top_events]) == (2, ["footage/car_fire.mp4"])
+    assert (modified(old / "features/clip"), list(tables.rows(old / "features/motion"))) == (
+        features,
+        ["footage/quiet_street.mp4"],
+    )

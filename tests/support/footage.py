@@ -30,11 +30,13 @@ def write(path, frames=100, first=0, size=(160, 120), **options):
     return encode(path, (numbered(number, *size) for number in range(first, first + frames)), size, **options)
 
 
-def encode(path, pictures, size, codec="libx264", options=None, pix_fmt="yuv420p", ticks=None, setup=None, **muxing):
+def encode(
+    path, pictures, size, codec="libx264", options=None, pix_fmt="yuv420p", ticks=None, setup=None, fps=25, **muxing
+):
     """25 frames a second, unless `ticks` gives each frame's time in 25ths. `setup` adjusts the stream."""
     path.parent.mkdir(parents=True, exist_ok=True)
     with path.open("w+b") as file, av.open(file, "w", **muxing) as container:
-        stream = container.add_stream(codec, 25, dict(options or {"libx264": H264, "libx265": H265}.get(codec, {})))
+        stream = container.add_stream(codec, fps, dict(options or {"libx264": H264, "libx265": H265}.get(codec, {})))
         stream.width, stream.height, stream.pix_fmt = *size, pix_fmt
         stream.codec_context.bit_rate = 0 if codec.startswith("libx") else 2_000_000
         conversion = (setup and setup(stream)) or {}
@@ -43,7 +45,7 @@ def encode(path, pictures, size, codec="libx264", options=None, pix_fmt="yuv420p
             if not isinstance(frame, av.VideoFrame):
                 frame = av.VideoFrame.from_ndarray(np.ascontiguousarray(picture), "rgb24")
                 frame = frame.reformat(format=pix_fmt, **conversion)
-            frame.pts, frame.time_base = ticks[number] if ticks else number, Fraction(1, 25)
+            frame.pts, frame.time_base = ticks[number] if ticks else number, Fraction(1, fps)
             container.mux(stream.encode(frame))
         container.mux(stream.encode(None))
     return path

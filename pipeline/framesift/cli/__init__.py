@@ -16,10 +16,12 @@ from framesift.cli import banks, importing, printing, training
 from framesift.cli.options import (
     Address,
     Annotations,
+    Concerns,
     Encoders,
     Features,
     JobFile,
     Json,
+    LeaveOut,
     Model,
     Name,
     Out,
@@ -58,6 +60,8 @@ def run(
     out: ToOut = None,
     encoders: Encoders = None,
     scorer: Scorer = None,
+    concerns: Concerns = None,
+    leave_out: LeaveOut = None,
     model: Model = None,
     annotations: Annotations = None,
     split: Split = None,
@@ -72,6 +76,8 @@ def run(
         sets,
         encoders=encoders,
         scorer=scorer,
+        concerns=concerns,
+        leave_out=leave_out,
         model=model,
         annotations=annotations,
         split=split,
@@ -110,6 +116,8 @@ def extract(
 def score(
     out: Out = None,
     scorer: Scorer = None,
+    concerns: Concerns = None,
+    leave_out: LeaveOut = None,
     features: Features = None,
     model: Model = None,
     name: Name = None,
@@ -123,7 +131,15 @@ def score(
         out,
         job=job,
         **given_settings(
-            sets, scorer=scorer, features=features, model=model, name=name, replace=replace, address=address
+            sets,
+            scorer=scorer,
+            concerns=concerns,
+            leave_out=leave_out,
+            features=features,
+            model=model,
+            name=name,
+            replace=replace,
+            address=address,
         ),
     )
     printing.scoring(result)
@@ -187,10 +203,9 @@ def calibrate(
     job: JobFile = None,
     sets: Sets = None,
 ) -> None:
-    """Find the threshold for your cameras from normal footage."""
+    """Learn each camera's ordinary footage. Later runs use that by themselves."""
     result = framesift.calibrate(sources or (), out, events_per_hour, job=job, **given_settings(sets, address=address))
-    printing.say(f"{counted(result.events, 'event')} in {result.hours:.2f} h of normal footage with:")
-    printing.say(f"--set trace.bias={result.bias:.5f}")
+    printing.calibration(result)
 
 
 @app.command()

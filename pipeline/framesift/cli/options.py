@@ -16,7 +16,7 @@ Encoders = Annotated[
     list[str] | None,
     Option(
         "--encoder",
-        help="clip (default), i3d, timesformer (CC-BY-NC weights: non-commercial use only), or a plug-in. Repeatable.",
+        help="clip, motion, i3d, timesformer (CC-BY-NC weights: non-commercial use only), or a plug-in. Repeatable.",
     ),
 ]
 Scorer = Annotated[str | None, Option(help="trace (default), trm, or a plug-in.")]
@@ -28,6 +28,15 @@ Annotations = Annotated[str | None, Option(help="Where the anomalies are: a text
 Split = Annotated[str | None, Option(help="The test videos: a list, or their folder or archive.")]
 TrainSplit = Annotated[
     str | None, Option("--split", help="The training videos: a list, a CSV of video and label, or their folder.")
+]
+Concerns = Annotated[
+    list[str] | None,
+    Option(
+        "--concern", metavar="SENTENCE", help='Something further to look for, as in "a pallet tipped over". Repeatable.'
+    ),
+]
+LeaveOut = Annotated[
+    list[str] | None, Option("--leave-out", metavar="KIND", help="A kind of incident that does not matter. Repeatable.")
 ]
 Address = Annotated[str | None, Option(help="A Ray cluster to join. By default RAY_ADDRESS, or an embedded Ray.")]
 JobFile = Annotated[str | None, Option("--job", help="A YAML file of settings. Any flag overrides it.")]

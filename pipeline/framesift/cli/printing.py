@@ -8,6 +8,7 @@ from framesift.console import clock, counted, footage, plain, some
 if TYPE_CHECKING:
     from framesift.extraction.summary import Extraction
     from framesift.searching.searcher import Hit
+    from framesift.stages.calibrate import Calibration
     from framesift.stages.evaluate import Evaluation
     from framesift.stages.run import Run
     from framesift.stages.score import Scoring
@@ -75,6 +76,14 @@ def run(result: "Run") -> None:
     if result.report:
         say(f"Tables: {result.report.removesuffix('/report/index.html')}")
         say(f"Report: {result.report}")
+
+
+def calibration(result: "Calibration") -> None:
+    for camera, seconds in result.cameras.items():
+        say(f"Learned the camera '{camera}' from {footage(seconds)}; later runs use that.")
+    troubles(result.troubles)
+    say(f"{counted(result.events, 'event')} in {result.hours:.2f} h of normal footage with:")
+    say(f"--set trace.bias={result.bias:.5f}")
 
 
 def evaluation(result: "Evaluation") -> None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
@@ -22,6 +22,7 @@ class FeatureRecipe:
     spec: EncoderSpec
     snippets: SnippetSpec
     weights_sha256: str | None
+    thinned: bool = False  # It has one picture in two seconds, which the default detector and search can do with.
 
     @classmethod
     def settle(cls, encoder: str, spec: EncoderSpec, snippets: SnippetSpec, stored: dict[str, Any]) -> Self:
@@ -29,7 +30,7 @@ class FeatureRecipe:
         known = stored.get("weights_sha256")
         if "weights" in spec.explicit() or any(stored.get(key) != value for key, value in spec.source().items()):
             known, stored = None, stored | {"weights": None}
-        spec, snippets = spec.over(stored), snippets.over(stored)
+        spec, snippets = spec.over(stored), spec.snippets(snippets.over(stored))
         return cls(encoder, spec, snippets, known or _hash(_find_weights(encoder, spec)))
 
     @classmethod
@@ -37,11 +38,16 @@ class FeatureRecipe:
         """A recipe as it was recorded. Of the user's settings, only those that change no value apply."""
         harmless = {key: value for key, value in given.explicit().items() if key not in given.recipe()}
         spec = given.parse(harmless).over(recipe | paths)
-        return cls(recipe["encoder"], spec, SnippetSpec().over(recipe), recipe["weights_sha256"])
+        return cls(recipe["encoder"], spec, SnippetSpec().over(recipe), recipe["weights_sha256"], "thinned" in recipe)
+
+    def thin(self) -> Self:
+        return replace(self, snippets=SnippetSpec(snippet_frames=20, fps=10), thinned=True)
 
     def values(self) -> dict[str, Any]:
         own = self.snippets.model_dump(mode="json") | self.spec.recipe()
-        return {"encoder": self.encoder, **own, "weights_sha256": self.weights_sha256}
+        return {"encoder": self.encoder, **own, "weights_sha256": self.weights_sha256} | (
+            {"thinned": True} if self.thinned else {}
+        )
 
     def paths(self) -> dict[str, str]:
         return {"weights": self.spec.weights} if self.spec.weights else {}

@@ -25,6 +25,7 @@ class EncoderSpec(Settings):
     """The base of every encoder. A subclass's fields are its settings, and part of its features' recipe."""
 
     notice: ClassVar[str | None] = None  # It is shown whenever a job chooses the encoder.
+    focuses: ClassVar[bool] = False  # It is shown only the place that moves.
 
     name: SetName | None = None
     """The feature set's name. By default, the encoder's."""
@@ -37,6 +38,14 @@ class EncoderSpec(Settings):
 
     def recipe(self) -> dict[str, Any]:
         return self.model_dump(mode="json", exclude={"name", "weights", "batch_size"})
+
+    def snippets(self, given: SnippetSpec) -> SnippetSpec:
+        """How its snippets are cut, given the job's settings."""
+        return given
+
+    def network_key(self) -> object:
+        """Encoders with equal keys and weights share one network on a worker. With None, it has its own."""
+        return None
 
     def source(self) -> dict[str, Any]:
         """The settings that the user gave which choose other published weights."""

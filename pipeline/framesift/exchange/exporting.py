@@ -57,6 +57,7 @@ def export(store: Store, request: ExportRequest, layout: Layout, to: str) -> Exp
         raise UsageError("name one feature set to export with --features")
     record, target = require(store.feature_records(), request.features[0]), locate(to)
     feature_set, everything = store.features(request.features[0]), list(store.videos.all().values())
+    feature_set.refuse_thinned()
     copies = {(stem(row.video), row.fingerprint): row for row in reversed(feature_set.held(everything))}
     rows = sorted(copies.values(), key=lambda row: row.video)
     parts, absent = _parts(request, rows, everything)

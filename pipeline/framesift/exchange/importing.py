@@ -67,7 +67,7 @@ def import_arrays(store: Store, source: str, settings: ImportSettings) -> int:
         held = {row.video for row in stored_set.held(rows.values())}
         if settings.replace and (record := stored_set.record()) and not record.imported:
             _refuse_losing(stored_set, held - {row.video for _, row, _ in placed})
-        present, ledger = set() if settings.replace else held, store.import_ledger(stored_set)
+        present, ledger = set() if settings.replace else held, store.import_hashes(stored_set)
         imported = {} if settings.replace else ledger.read_json() or {}
         for each, row, timeline in placed:
             entry = [each.fingerprint, int(timeline.edges[-1])]

@@ -18,6 +18,7 @@ from framesift.extraction.messages import Clips, Ending, Failure, Order, Reading
 from framesift.files import expect_outages
 from framesift.sources.content import fingerprint
 from framesift.sources.reading import Window, open_source
+from framesift.video.areas import Areas
 from framesift.video.decord_pixels import decord_frames
 from framesift.video.reader import Video, open_video
 from framesift.video.sampling import MissingHistoryError, Sampler, Snippet
@@ -101,6 +102,9 @@ class OrderRunner:
         )
 
     def _post(self, name: str, snippet: Snippet) -> None:
+        if (areas := self._order.samplings[name].focus) is not None:
+            self._post_focus(name, snippet, areas)
+            return
         height, width, _ = snippet.picked[0].rgb().shape  # the size can change in mid-snippet
         shape = (len(snippet.picked), height, width, 3)
         if name in self._outbox and self._outbox[name][0].shape != shape:
@@ -111,6 +115,16 @@ class OrderRunner:
         pixels += [frame.rgb((width, height)) for frame in snippet.picked]
         if len(pixels) * max(pixels[0].nbytes, 224 * 224 * 3) >= _MESSAGE_BYTES:  # tiny frames grow on the device
             self._send(name)
+
+    def _post_focus(self, name: str, snippet: Snippet, areas: Areas) -> None:
+        from framesift.video.focus import focus_of  # This imports OpenCV.
+
+        focus, end_frame = focus_of(snippet, areas), snippet.start_frame + len(snippet.frame_seconds)
+        columns = {"box": np.array([focus.box]), "abruptness": np.array([focus.abruptness])}
+        seconds = [*snippet.frame_seconds, snippet.end_seconds]
+        clips = Clips(name, (1, *focus.pixels.shape), [snippet.start_frame, end_frame], seconds, columns)
+        self._outbox[name] = clips, [focus.pixels]
+        self._send(name)
 
     def _send(self, name: str) -> None:
         if name in self._outbox:

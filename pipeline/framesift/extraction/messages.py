@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
 
+from framesift.arrays import Floats
 from framesift.files import Location
 from framesift.sources.source import Source
 from framesift.video.sampling import Sampling
@@ -30,6 +31,7 @@ class Clips:
     shape: tuple[int, ...]  # One snippet's frames, height, width and 3.
     edges: list[int]
     seconds: list[float] = field(default_factory=list)  # The time of each frame, and then the end of the last.
+    columns: dict[str, Floats] = field(default_factory=dict)  # What the decoder measured, to store beside the vectors.
 
 
 @dataclass(frozen=True)

@@ -3,14 +3,15 @@
 import importlib.util
 from dataclasses import replace
 
-from framesift.console import counted, some
+from framesift.console import counted, note, some
 from framesift.encoders.recipe import FeatureRecipe
 from framesift.errors import StorageError, UsageError
-from framesift.extraction.tasks import Task
+from framesift.extraction.tasks import Task, areas_entry
 from framesift.hashing import digest
 from framesift.sources.source import Source
 from framesift.store import FeatureSet, Store, VideoRow
 from framesift.store.troubles import Setback
+from framesift.video.areas import Areas
 
 
 def stored_rows(store: Store) -> dict[str, VideoRow]:
@@ -66,6 +67,14 @@ def note_unreachable(store: Store, videos: dict[str, Source], rows: dict[str, Vi
     store.troubles.update(changes)
 
 
+def note_unknown_cameras(store: Store, videos: dict[str, Source]) -> None:
+    """A mistyped name would leave the camera's areas and concerns unused."""
+    if named := store.cameras().keys():
+        found = set(store.camera_of({video: source.uri for video, source in videos.items()}).values())
+        for name in sorted(named - found):
+            note(f"No video belongs to the camera '{name}' in the settings; the cameras are {some(sorted(found), 10)}")
+
+
 def pending(
     store: Store,
     videos: dict[str, Source],
@@ -78,11 +87,16 @@ def pending(
         name: store.features(name).contents() if store.features(name).made_by(recipe.values()) else ()
         for name, recipe in recipes.items()
     }
-    tasks = []
+    areas, tasks = areas_by_video(store, {video: source.uri for video, source in videos.items()}), []
+    made_with = {name: store.features(name).ledger.entries() for name, each in recipes.items() if each.spec.focuses}
+
+    def is_current(name: str, video: str) -> bool:
+        return video in present[name] and (name not in made_with or made_with[name][video] == areas_entry(areas[video]))
+
     for video, source in videos.items():
         row = rows.get(video)
         if row and row.status != "failed" and _has_changed(row, source):
-            task = Task(video, source, digests, row, supersedes=True)
+            task = Task(video, source, digests, row, supersedes=True, areas=areas[video])
             hopeless = video in setbacks and setbacks[video].stamp == task.setback_stamp and not retry_failed
             tasks += [] if source.unreachable or hopeless else [task]
             continue
@@ -91,10 +105,16 @@ def pending(
         lacking = {
             name: recipe
             for name, recipe in digests.items()
-            if not (counts and video in present[name]) and recipe not in given_up
+            if not (counts and is_current(name, video)) and recipe not in given_up
         }
-        tasks += [Task(video, source, lacking, row)] if lacking else []
+        tasks += [Task(video, source, lacking, row, areas=areas[video])] if lacking else []
     return _superseding_leftovers(store, tasks)
+
+
+def areas_by_video(store: Store, uris: dict[str, str]) -> dict[str, Areas]:
+    areas = {name: Areas.of(each.watch, each.ignore) for name, each in store.cameras().items()}
+    cameras = store.camera_of(uris) if any(areas.values()) else {}
+    return {video: areas.get(cameras.get(video, ""), Areas()) for video in uris}
 
 
 def _has_changed(row: VideoRow, source: Source) -> bool:

@@ -2,7 +2,8 @@
 
 import time
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
 from functools import partial
 
@@ -11,7 +12,7 @@ from framesift.encoders.recipe import FeatureRecipe
 from framesift.extraction.joining import join
 from framesift.extraction.messages import Ending, Failure, Reading, Split
 from framesift.extraction.summary import Extraction
-from framesift.extraction.tasks import BundleOutcome, Task, decoders_for
+from framesift.extraction.tasks import BundleOutcome, Task, areas_entry, decoders_for
 from framesift.runtime.pool import Pool, bundles
 from framesift.runtime.resources import Demand, Slot
 from framesift.runtime.runner import Runner
@@ -34,6 +35,7 @@ class Rounds:
     summary: Extraction
     _spans: dict[str, dict[int, Reading]] = field(default_factory=lambda: defaultdict(dict))
     _given_up: set[str] = field(default_factory=set)  # The spans of these videos no longer count.
+    _finished: set[str] = field(default_factory=set)
 
     def finish(self, tasks: list[Task], runner: Runner) -> None:
         recipes = {name: self.recipes[name] for name in sorted({name for task in tasks for name in task.recipes})}
@@ -51,9 +53,19 @@ class Rounds:
             for name, recipe in recipes.items():
                 self.store.features(name).begin(recipe.values(), recipe.paths())
             make_worker = partial(_extractor, self.store, recipes, self.span_seconds, self.timeout_seconds)
-            with Progress("Extracting", len(tasks), total_work=cost) as self._progress:
+            with self._noting_areas(tasks), Progress("Extracting", len(tasks), total_work=cost) as self._progress:
                 while tasks:
                     tasks = self._round(tasks, pool, make_worker)
+
+    @contextmanager
+    def _noting_areas(self, tasks: list[Task]) -> Iterator[None]:
+        with ExitStack() as stack:
+            for name in (name for name, recipe in self.recipes.items() if recipe.spec.focuses):
+                wanted = {task.video: areas_entry(task.areas) for task in tasks if name in task.recipes}
+                contents = self.store.features(name).contents()
+                held = {video for video in wanted if video in contents}
+                stack.enter_context(self.store.features(name).ledger.remaking(wanted, held, self._finished))
+            yield
 
     def _round(
         self, tasks: list[Task], pool: Pool, make_worker: Callable[[Slot], Callable[[list[Task]], BundleOutcome]]
@@ -119,6 +131,7 @@ class Rounds:
         return [replace(task, span=Span(), spans=(Span(),))]
 
     def _count(self, task: Task, reading: Reading, new_seconds: float) -> None:
+        self._finished.add(task.video)
         self.summary.extracted += 1
         self.summary.footage_seconds += reading.seconds
         self._progress.advance(1, task.cost, new_seconds)

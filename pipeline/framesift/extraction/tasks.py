@@ -16,6 +16,7 @@ from framesift.store import Store, VideoRow
 from framesift.store.features import Features, FeatureWriter, open_features
 from framesift.store.staging import Staging
 from framesift.store.troubles import Setback
+from framesift.video.areas import Areas
 from framesift.video.spans import Span
 
 _SAME_COSINE = 0.999  # Features of one picture agree this well on any device and at any precision.
@@ -30,6 +31,7 @@ class Task:
     recipes: dict[str, str]  # The digest of each set's recipe, by the set's name.
     earlier: VideoRow | None = None  # The row that an earlier job wrote for this video.
     supersedes: bool = False  # The store has results under this id that may be of other footage.
+    areas: Areas = field(default_factory=Areas)
     span: Span = field(default_factory=Span)
     spans: tuple[Span, ...] = ()  # All the video's spans. This is empty until a decoder has opened the file.
     attempt: int = 1
@@ -44,7 +46,9 @@ class Task:
 
     def spans_folder(self, store: Store) -> Location:
         cuts = [(span.start, span.end_byte) for span in self.spans]
-        return store.work / "spans" / digest([self.video, self.source.stamp, self.recipes, cuts])
+        return (
+            store.work / "spans" / digest([self.video, self.source.stamp, self.recipes, cuts, areas_entry(self.areas)])
+        )
 
     def span_file(self, store: Store, name: str) -> Location:
         return self.spans_folder(store) / f"{self.span.start}.{name}.rows"
@@ -139,6 +143,11 @@ class BundleOutcome:
     endings: list[tuple[Task, Ending]]
     devices: dict[str, str]  # The device and precision behind each feature set.
     seconds: dict[str, float]  # The time of each stage, since the worker's last outcome.
+
+
+def areas_entry(areas: Areas) -> str:
+    """What a feature set's ledger holds for a video that was read with these areas."""
+    return digest([areas.watch, areas.ignore]) if areas else ""
 
 
 def decoders_for(slot: Slot) -> int:

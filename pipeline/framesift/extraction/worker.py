@@ -56,6 +56,12 @@ class _Piece:
     vectors: list[dict[str, Floats]] = field(default_factory=list)
 
 
+def _networks(recipes: dict[str, FeatureRecipe], device: torch.device) -> dict[str, Network]:
+    keys = {name: (recipe.spec.network_key() or name, recipe.weights_sha256) for name, recipe in recipes.items()}
+    loaded = {key: recipes[name].network(device) for key, name in {key: name for name, key in keys.items()}.items()}
+    return {name: loaded[key] for name, key in keys.items()}
+
+
 class Extractor:
     def __init__(
         self, store: Store, recipes: dict[str, FeatureRecipe], span_seconds: float, timeout_seconds: float, slot: Slot
@@ -74,7 +80,7 @@ class Extractor:
         self._torch_threads = torch.get_num_threads()
         self._supervisors = [Supervisor(timeout_seconds, on_gpu) for _ in range(decoders)]
         try:
-            networks = {name: recipe.network(torch.device(slot.device)) for name, recipe in recipes.items()}
+            networks = _networks(recipes, torch.device(slot.device))
         except BaseException:
             self.close()
             raise
@@ -124,7 +130,8 @@ class Extractor:
         samplings = {}
         for name in task.recipes:
             spec, snippets = self._recipes[name].spec, self._recipes[name].snippets
-            samplings[name] = Sampling(snippets.snippet_frames, spec.picks(snippets.snippet_frames), snippets.fps)
+            picks, focus = spec.picks(snippets.snippet_frames), task.areas if spec.focuses else None
+            samplings[name] = Sampling(snippets.snippet_frames, picks, snippets.fps, focus)
         span_seconds = None if task.spans else self._span_seconds
         unpacked = self._store.unpacked.guarded_by(None)  # A decoder only reads, and need not import the store.
         return Order(task.source, unpacked, samplings, snippets.decoder, task.span, span_seconds)
@@ -182,7 +189,7 @@ class Extractor:
             if clips.name not in running.writers:
                 running.writers[clips.name] = running.task.writer(self._store, clips.name, crops)
             timeline = Timeline(np.array(clips.edges), np.array(clips.seconds))
-            running.writers[clips.name].add(feature_rows(running.task.video, timeline, crops, columns))
+            running.writers[clips.name].add(feature_rows(running.task.video, timeline, crops, columns | clips.columns))
             running.written += 1
             self._end(running, running.ending)
 

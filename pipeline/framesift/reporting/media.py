@@ -22,6 +22,8 @@ from framesift.video.reader import open_video
 _LONG_SIDE = 480
 _CLIP_LEAD_SECONDS, _CLIP_SECONDS = 3, 7
 
+Draw = Callable[[Image.Image], Image.Image | None]
+
 
 class Media:
     """A folder of them. What is there already is kept, so it outlives its source."""
@@ -31,8 +33,11 @@ class Media:
         self._present, self._used = set(folder.children()), set[str]()
         self.unavailable = 0  # asked for, but the source has gone or changed
 
-    def picture(self, row: VideoRow, seconds: float | None) -> str | None:
-        return self._file(row, seconds, "jpg", 0, _still)
+    def picture(
+        self, row: VideoRow, seconds: float | None, draw: Draw = lambda picture: picture, key: object = None
+    ) -> str | None:
+        """`draw` adds to the picture, or gives None for no picture. `key` stands for what it draws."""
+        return self._file(row, seconds, "jpg", 0, lambda frames: _still(next(frames), draw), key)
 
     def clip(self, row: VideoRow, seconds: float | None) -> str | None:
         return self._file(row, seconds, "mp4", _CLIP_LEAD_SECONDS, _clip)
@@ -42,17 +47,25 @@ class Media:
             (self._folder / name).remove()
 
     def _file(
-        self, row: VideoRow, seconds: float | None, suffix: str, lead: float, encode: Callable[[Iterator[Frame]], bytes]
+        self,
+        row: VideoRow,
+        seconds: float | None,
+        suffix: str,
+        lead: float,
+        encode: Callable[[Iterator[Frame]], bytes | None],
+        key: object = None,
     ) -> str | None:
         if seconds is None or row.source is None:
             return None
-        name = f"{digest([row.video, row.stamp, seconds])}.{suffix}"
+        name = f"{digest([row.video, row.stamp, seconds, *filter(None, [key])])}.{suffix}"
         if name not in self._present:
             try:
                 with self._frames(Source.from_json(row.source), max(0, seconds - lead)) as frames:
                     data = encode(frames)
             except (FramesiftError, av.FFmpegError, StopIteration):
                 self.unavailable += 1
+                return None
+            if data is None:
                 return None
             (self._folder / name).write_bytes(data)
             self._present.add(name)
@@ -91,9 +104,10 @@ def _small(frame: Frame) -> tuple[int, int]:
     return width, height
 
 
-def _still(frames: Iterator[Frame]) -> bytes:
-    frame, file = next(frames), io.BytesIO()
-    Image.fromarray(frame.rgb()).resize(_small(frame)).save(file, "JPEG", quality=82)
+def _still(frame: Frame, draw: Draw) -> bytes | None:
+    if (picture := draw(Image.fromarray(frame.rgb()).resize(_small(frame)))) is None:
+        return None
+    picture.save(file := io.BytesIO(), "JPEG", quality=82)
     return file.getvalue()
 
 

@@ -4,6 +4,7 @@ import csv
 import json
 from collections.abc import Iterator
 from datetime import timedelta
+from functools import partial
 from importlib.metadata import version
 from typing import Any
 
@@ -17,6 +18,7 @@ from framesift.evaluation.metrics import HEADLINE
 from framesift.files import Location, in_parallel
 from framesift.files.parquet import read_parquet
 from framesift.hashing import digest
+from framesift.reporting.highlights import HeatMaps, with_box
 from framesift.reporting.media import Media
 from framesift.reporting.rendering import render
 from framesift.reporting.settings import ReportSettings
@@ -75,7 +77,7 @@ def write_report(store: Store, name: str, settings: ReportSettings, only_if_chan
             [row.video, row.seconds, row.frames, peak, counts.get(row.video, 0)]
             for row, peak in zip(rows, peaks, strict=True)
         ],
-        "events": list(_cards(shown, rows, media, settings)),
+        "events": list(_cards(shown, rows, media, HeatMaps(store, record.recipe), settings)),
     }
     page = render(
         "report.html",
@@ -129,7 +131,7 @@ def _details(
 
 
 def _cards(
-    events: list[dict[str, Any]], rows: list[VideoRow], media: Media, settings: ReportSettings
+    events: list[dict[str, Any]], rows: list[VideoRow], media: Media, heat_maps: HeatMaps, settings: ReportSettings
 ) -> Iterator[dict[str, Any]]:
     numbers = {row.video: number for number, row in enumerate(rows)}
     for rank, event in enumerate(events):
@@ -141,9 +143,14 @@ def _cards(
             "video": numbers[row.video],
             "peak_score": round(event["peak_score"], 3),
             "date": moment and moment.strftime("%Y-%m-%d %H:%M"),
-            "picture": media.picture(row, event["peak_seconds"]) if rank < settings.pictures else None,
-            "clip": media.clip(row, event["peak_seconds"]) if rank < settings.clips else None,
         }
+        peak, box, sentences = event["peak_seconds"], event["box"], event["anomalous_sentences"]
+        if rank < settings.pictures:
+            card["picture"] = media.picture(row, peak, partial(with_box, box=box), box)
+        if rank < min(settings.pictures, settings.heat_maps) and sentences:
+            card["heat"] = media.picture(row, peak, partial(heat_maps.draw, event=event), [box, sentences])
+        if rank < settings.clips:
+            card["clip"] = media.clip(row, peak)
         yield {key: value for key, value in card.items() if value is not None}
 
 

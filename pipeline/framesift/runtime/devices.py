@@ -10,7 +10,7 @@ from pathlib import Path
 import psutil
 import pynvml
 
-from framesift.console import counted, note
+from framesift.console import counted, note_once
 from framesift.errors import FramesiftError
 
 _DRIVER_FOR_CUDA = {"12": 525, "13": 580}
@@ -66,9 +66,6 @@ def shortage(wanted: int, present: int, where: str) -> FramesiftError:
     return FramesiftError(
         f"the job needs {counted(wanted, 'GPU')} and {where} has {present}; lower or unset resources.gpus"
     )
-
-
-note_once = cache(note)
 
 
 def _gpu_fault() -> str | None:

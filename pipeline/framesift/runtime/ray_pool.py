@@ -8,10 +8,11 @@ from typing import Any
 
 import pyarrow as pa
 
+from framesift.console import note_once
 from framesift.errors import FramesiftError, UsageError
 from framesift.files import expect_outages
 from framesift.runtime.cluster import Cluster, unseen
-from framesift.runtime.devices import note_once, try_gpu
+from framesift.runtime.devices import try_gpu
 from framesift.runtime.pool import Outcome, Pool, Task
 from framesift.runtime.resources import Demand, Slot
 

@@ -17,7 +17,8 @@ from framesift.store.features import Features, common_timeline, joined_crops
 from framesift.store.recipes import Recipe, Record
 from framesift.store.scores import Explanation, Verdict
 
-Judge = Callable[[Sequence[Features]], Verdict]  # It is given one video's features, in the order of the plan.
+# It is given one video's features, in the order of the plan, and the name of its camera.
+Judge = Callable[[Sequence[Features], str], Verdict]
 Loader = Callable[[str], Judge]  # It runs once on each worker, and is given the device.
 
 
@@ -34,10 +35,16 @@ class Request:
     model: str | None
     spec: Callable[[str], EncoderSpec]  # The job's settings for an encoder.
     gpus: int | None
+    concerns: tuple[str, ...] | None = None  # This and `leave_out` are None unless the user gave them.
+    leave_out: tuple[str, ...] | None = None
 
     @property
     def earlier(self) -> Recipe:
         return self.stored.recipe if self.stored else {}
+
+    def refuse_tailoring(self) -> None:
+        if self.concerns or self.leave_out:
+            raise UsageError(f"the {self.scorer} scorer knows no kinds of incident; concerns and leave_out need trace")
 
     def identities(self, features: Sequence[str]) -> Recipe:
         return {name: self.available[name].identity() for name in features}
@@ -52,6 +59,8 @@ class Plan:
     paths: dict[str, str]
     prepare: Callable[[], Loader]  # The slow work on the driver. It runs only if there is something to score.
     heavy: bool  # A worker gains from a GPU, or from several cores.
+    optional: str | None = None  # A further feature set, which is given last for the videos that it holds.
+    tailoring: Callable[[str], object] = lambda camera: None  # What else decides the scores of a camera's videos.
 
 
 class Scorer(Settings):
@@ -79,6 +88,7 @@ class Scorer(Settings):
     def plan(self, request: Request) -> Plan:
         if request.model:
             raise UsageError(f"the {request.scorer} scorer takes no --model")
+        request.refuse_tailoring()
         settings = self.over(request.earlier.get(request.scorer, {}))
         encoder = request.encoders[0] if request.encoders else self.encoder
         features = request.features or tuple(
@@ -94,7 +104,7 @@ class Scorer(Settings):
         return Plan(features, recipe, {}, lambda: settings._load, heavy=False)
 
     def _load(self, device: str) -> Judge:
-        def judge(sets: Sequence[Features]) -> Verdict:
+        def judge(sets: Sequence[Features], camera: str) -> Verdict:
             timeline = common_timeline(sets)
             scores = np.mean([self.score(view, timeline.edge_seconds()) for view in joined_crops(sets)], axis=0)
             return Verdict(timeline, scores, self.threshold, lambda at: Explanation(f"a score of {scores[at]:.2f}"))

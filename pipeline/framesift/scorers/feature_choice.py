@@ -56,3 +56,14 @@ def clip_features(available: dict[str, Record], preferred: str | None) -> str:
             f"'{name}' are {available[name].recipe['encoder']} features, and only CLIP's can be matched with text"
         )
     return name
+
+
+def motion_features(available: dict[str, Record], whole: str, preferred: str | None) -> str | None:
+    """A set with the places that move, by the same CLIP as the whole pictures."""
+    weights = available[whole].recipe.get("weights_sha256")
+    fitting = [
+        name
+        for name, record in available.items()
+        if record.recipe["encoder"] == "motion" and record.recipe["weights_sha256"] == weights
+    ]
+    return next((name for name in (preferred or "motion", *([] if preferred else fitting)) if name in fitting), None)

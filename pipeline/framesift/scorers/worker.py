@@ -1,9 +1,13 @@
 """Finding the videos that lack scores, and scoring them on a worker."""
 
-from contextlib import ExitStack
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from functools import cache
 
+from framesift.cameras import assign_cameras
 from framesift.errors import FramesiftError, StorageError
+from framesift.hashing import digest
 from framesift.runtime.resources import Slot
 from framesift.scorers.base import Loader, Plan
 from framesift.store import Store, VideoRow
@@ -12,33 +16,64 @@ _FRAMES_WORTH_A_FILE = 5000
 
 
 @dataclass(frozen=True)
+class Need:
+    """One video's scores in one set."""
+
+    features: tuple[str, ...]
+    entry: str  # What the set's ledger is to hold for it.
+    held: bool  # It has scores already, which were made with something else.
+
+
+@dataclass(frozen=True)
 class Task:
     row: VideoRow
-    names: list[str]  # The score sets that lack this video.
+    camera: str
+    needs: dict[str, Need]  # By the name of the score set.
 
     @property
     def cost(self) -> float:
-        return (self.row.frames + _FRAMES_WORTH_A_FILE) * len(self.names)
+        return (self.row.frames + _FRAMES_WORTH_A_FILE) * len(self.needs)
 
 
 def pending(store: Store, plans: dict[str, Plan]) -> list[Task]:
-    rows = [row for row in store.videos.all().values() if row.status != "failed"]
-    features = {name: store.features(name).contents() for plan in plans.values() for name in plan.features}
-    done = {
-        name: store.scores(name).contents() if store.scores(name).made_by(plan.recipe) else ()
-        for name, plan in plans.items()
-    }
+    rows = list(store.videos.all().values())
+    cameras = assign_cameras({row.video: row.uri for row in rows}, store.cameras())
+    names = {name for plan in plans.values() for name in (*plan.features, plan.optional) if name}
+    features = {name: store.features(name).contents() for name in names}
+    read_with = {name: store.features(name).ledger.entries() for name in names}
+    tasks = {row.video: Task(row, cameras[row.video], {}) for row in rows if row.status != "failed"}
+    for name, plan in plans.items():
+        score_set, tailoring = store.scores(name), cache(plan.tailoring)
+        done, made_with = score_set.contents() if score_set.made_by(plan.recipe) else (), score_set.ledger.entries()
+        for video, task in tasks.items():
+            if all(video in features[each] for each in plan.features):
+                optional = [each for each in filter(None, [plan.optional]) if video in features[each]]
+                lacks_optional = bool(plan.optional) and not optional
+                inputs = [tailoring(task.camera), lacks_optional, *(read_with[each][video] for each in optional)]
+                entry, held = digest(inputs) if any(inputs) else "", video in done
+                if not held or made_with[video] != entry:
+                    task.needs[name] = Need((*plan.features, *optional), entry, held)
+    return [task for task in tasks.values() if task.needs]
 
-    def lacks(name: str, video: str) -> bool:
-        return video not in done[name] and all(video in features[each] for each in plans[name].features)
 
-    return [Task(row, names) for row in rows if (names := [name for name in plans if lacks(name, row.video)])]
+@contextmanager
+def recorded(store: Store, plans: dict[str, Plan], tasks: list[Task]) -> Iterator[set[str]]:
+    """Begin the score sets. The block adds each video that it scores to the set that this gives."""
+    finished = set[str]()
+    with ExitStack() as stack:
+        for name, plan in plans.items():
+            needs = {task.row.video: task.needs[name] for task in tasks if name in task.needs}
+            store.drop_metrics(name)
+            store.scores(name).begin(plan.recipe, plan.paths)
+            wanted, held = {video: need.entry for video, need in needs.items()}, {v for v in needs if needs[v].held}
+            stack.enter_context(store.scores(name).ledger.remaking(wanted, held, finished))
+        yield finished
 
 
 class ScoreVideos:
-    def __init__(self, store: Store, loaders: dict[str, tuple[tuple[str, ...], Loader]], slot: Slot) -> None:
+    def __init__(self, store: Store, loaders: dict[str, Loader], slot: Slot) -> None:
         self._store, self._device = store, slot.device
-        self._judges = {name: (features, load(slot.device)) for name, (features, load) in loaders.items()}
+        self._judges = {name: load(slot.device) for name, load in loaders.items()}
 
     def __call__(self, tasks: list[Task]) -> tuple[str, list[tuple[Task, str | None]]]:
         """The device, and each task with its error, if it had one."""
@@ -50,11 +85,11 @@ class ScoreVideos:
             with ExitStack() as stack:
                 opened = {
                     each: stack.enter_context(self._store.features(each).open(task.row.video))
-                    for each in {each for name in task.names for each in self._judges[name][0]}
+                    for each in {each for need in task.needs.values() for each in need.features}
                 }
-                for name in task.names:
-                    features, judge = self._judges[name]
-                    self._store.scores(name).write(task.row.video, judge([opened[each] for each in features]))
+                for name, need in task.needs.items():
+                    verdict = self._judges[name]([opened[each] for each in need.features], task.camera)
+                    self._store.scores(name).write(task.row.video, verdict)
         except StorageError:
             raise
         except FramesiftError as error:

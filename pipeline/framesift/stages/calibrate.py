@@ -1,51 +1,42 @@
-"""Finding the margin that a user's own normal footage crosses only as often as they can bear."""
+"""Learn each camera's ordinary footage, and find the bias at which it raises only as many events as a user can bear."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
-import numpy as np
-from scipy.special import logit
-
-from framesift.arrays import runs
-from framesift.console import note
+from framesift.console import Brief, note
 from framesift.errors import UsageError
 from framesift.job import Job
 from framesift.runtime.runner import Runner
-from framesift.scorers.trace.calibration import lowest_level, steps
-from framesift.scorers.trace.settings import TraceSettings
+from framesift.scorers.trace import calibration
 from framesift.stages.extract import extract, find_videos
 from framesift.stages.recipes import needed_features
 from framesift.stages.score import plan_scores, score
 from framesift.store import Store
+from framesift.store.troubles import Trouble
 
-_CLEARANCE = 1e-4
 
+@dataclass(frozen=True, repr=False)
+class Calibration(Brief):
+    """What `calibrate` found."""
 
-@dataclass(frozen=True)
-class Calibration:
-    bias: float  # for `trace.bias`
+    bias: float  # For `trace.bias`, on top of what each camera has learned.
     hours: float
-    events: int  # in that footage, at that bias
+    events: int  # In that footage, at that bias.
+    cameras: dict[str, float] = field(default_factory=dict)  # The seconds of footage that each one learned from.
+    troubles: list[Trouble] = field(default_factory=list)
 
 
 def calibrate(store: Store, job: Job, runner: Runner, events_per_hour: float) -> Calibration:
     job = job.changed({"scorer": "trace"})
     sources = find_videos(store, job)
-    extract(store, job, runner, sources, needed_features(store, [job]))
-    score_set = store.scores(score(store, runner, plan_scores(store, [job], store.feature_records())).names[0])
-    normal = {source.uri for source in sources}
-    rows = score_set.held(row for row in store.videos.all().values() if row.uri in normal)
-    record, hours = score_set.record(), sum(row.seconds or 0 for row in rows) / 3600
-    if not (record and hours):
+    extraction = extract(store, job, runner, sources, needed_features(store, [job]))
+    uris = {source.uri for source in sources}
+    ((name, plan),) = plan_scores(store, [job], store.feature_records()).items()
+    rows = store.features(plan.features[0]).held(row for row in store.videos.all().values() if row.uri in uris)
+    if not (hours := sum(row.seconds or 0 for row in rows) / 3600):
         raise UsageError("none of the footage could be scored, so there is nothing to calibrate on")
-    settings = TraceSettings.parse(record.recipe["trace"])
-    levels, lengths = zip(
-        *(steps(score_set.frames(row.video, ["score"])["score"].to_numpy()) for row in rows), strict=True
-    )
-    level = lowest_level(np.concatenate(levels), np.concatenate(lengths), int(events_per_hour * hours))
-    events = len(runs(np.concatenate(levels) > level))
-    odds = logit(np.clip([level, settings.threshold], 1e-30, 1 - 1e-7).astype(float))
+    cameras = calibration.learn_cameras(store, plan, rows, events_per_hour)
+    score(store, runner, plan_scores(store, [job], store.feature_records()))
+    bias, events = calibration.find_bias(store.scores(name), rows, int(events_per_hour * hours))
     if hours * events_per_hour < 3:
-        note(f"{hours:.2f} h is too little footage to measure that rate, so expect more events on other footage")
-    return Calibration(
-        round(float(settings.bias + settings.temperature * (odds[0] - odds[1]) + _CLEARANCE), 5), hours, events
-    )
+        note(f"{hours:.2f} h is too little footage to measure that rate, so expect more events at the bias below")
+    return Calibration(bias, hours, events, cameras, extraction.troubles)

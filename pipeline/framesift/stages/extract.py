@@ -30,6 +30,7 @@ def extract(
     for name in replaced:
         plan.refuse_losing(store.features(name), videos, rows)
         recipes[name].prove_loadable()
+    plan.note_unknown_cameras(store, videos)
     summary = Extraction(len(videos))
     for group in plan.by_decoder(recipes):
         if tasks := plan.pending(store, videos, rows, group, job.retry_failed):

@@ -1,6 +1,7 @@
 """Settle which feature sets a job needs, and the recipe of each."""
 
-from framesift.console import note
+from framesift.console import note_once
+from framesift.encoders import EncoderSpec
 from framesift.encoders.recipe import FeatureRecipe
 from framesift.errors import UsageError
 from framesift.files import locate
@@ -8,31 +9,56 @@ from framesift.job import Job
 from framesift.stages.score import settled
 from framesift.store import Store
 from framesift.store.models import StoredModel
+from framesift.store.recipes import Recipe, Record
+
+_CHOICE_OF_CLIP = {"model", "pretrained", "weights", "batch_size"}
 
 
-def recipes_of(store: Store, job: Job) -> dict[str, FeatureRecipe]:
-    """The feature sets that a job asks for, by name. A stored set clashes only with settings that the user gave."""
-    recipes = {}
-    for encoder in job.encoders:
+def recipes_of(store: Store, job: Job, thin: bool = False) -> dict[str, FeatureRecipe]:
+    """The feature sets that a job asks for, by name. With `thin`, a thinned `clip` will do."""
+    recipes: dict[str, FeatureRecipe] = {}
+    for encoder in sorted(job.encoders, key=lambda encoder: encoder == "motion"):
         spec = job.spec(encoder)
         if (name := spec.name or encoder) in recipes:
             raise UsageError(f"two encoders would write the features '{name}'")
         if spec.notice:
-            note(spec.notice)
-        record = store.features(name).record()
-        recipes[name] = FeatureRecipe.settle(
-            encoder, spec, job.snippets(), record.recipe | record.paths if record else {}
-        )
-        if job.replace and record and record.recipe != recipes[name].values():
-            recipes[name] = FeatureRecipe.settle(encoder, spec, job.snippets(), {})
+            note_once(spec.notice)
+        if encoder == "motion" and (
+            clip := recipes.get(job.clip.name or "clip")
+        ):  # Both must match the same sentences.
+            spec = spec.parse(_choice_of_clip(clip.values() | clip.paths()) | spec.explicit())
+        recipes[name] = _recipe(store.features(name).record(), job, encoder, spec, thin and encoder == "clip")
     return recipes
+
+
+def _recipe(record: Record | None, job: Job, encoder: str, spec: EncoderSpec, thin: bool) -> FeatureRecipe:
+    """A stored set's recipe stands wherever the user gave no value, so it clashes only with what they did give."""
+    if record and (thin or "thinned" not in record.recipe):
+        recipe = FeatureRecipe.settle(encoder, spec, job.snippets(), record.recipe | record.paths)
+        recipe = recipe.thin() if "thinned" in record.recipe else recipe
+        if record.recipe == recipe.values() or not job.replace:
+            return recipe
+    # A replacement starts from the defaults, but the full set in place of a thinned one is by the same CLIP.
+    kept = _choice_of_clip(record.recipe | record.paths) if record and "thinned" in record.recipe else {}
+    recipe = FeatureRecipe.settle(encoder, spec, job.snippets(), kept)
+    return recipe.thin() if thin else recipe
+
+
+def _choice_of_clip(values: Recipe) -> Recipe:
+    return {key: value for key, value in values.items() if key in _CHOICE_OF_CLIP}
+
+
+def extracted_features(store: Store, job: Job) -> dict[str, FeatureRecipe]:
+    """What `extract` makes: the encoders that were asked for, or else what a default `run` would."""
+    is_default = not (job.asked_encoders or job.model or job.train) and job.scorer == "trace"
+    return needed_features(store, [job]) if is_default else recipes_of(store, job)
 
 
 def needed_features(store: Store, jobs: list[Job]) -> dict[str, FeatureRecipe]:
     """The encoders that were asked for, and those that the scorers need."""
     needed: dict[str, FeatureRecipe] = {}
     for job in jobs:
-        for name, recipe in _features_of(store, settled(store, job)[0]).items():
+        for name, recipe in _features_of(store, *settled(store, job)).items():
             if needed.setdefault(name, recipe).values() != recipe.values():
                 raise UsageError(
                     f"the variants make the features '{name}' in two ways; set {recipe.encoder}.name in each"
@@ -40,11 +66,19 @@ def needed_features(store: Store, jobs: list[Job]) -> dict[str, FeatureRecipe]:
     return needed
 
 
-def _features_of(store: Store, job: Job) -> dict[str, FeatureRecipe]:
+def _features_of(store: Store, job: Job, scores: Record | None) -> dict[str, FeatureRecipe]:
     asked = list(job.asked_encoders)
     if not job.model or job.train:
         implied = job.scorer_settings().encoders(asked, job.train)
-        return recipes_of(store, job.changed({"encoders": asked + implied}))
+        if job.scorer != "trace" or job.train:
+            return recipes_of(store, job.changed({"encoders": asked + implied}))
+        # A job that names CLIP, or says how to sample it, means the full set.
+        as_given = "clip" in asked or bool(job.snippets().explicit() or job.clip.explicit().keys() - _CHOICE_OF_CLIP)
+        look = job.trace.settled_look(scores.recipe if scores else {})
+        has_motion = bool(store.features(job.motion.name or "motion").record()) and not job.clip.name
+        moves = look == "motion" or (look is None and (has_motion or not (as_given or job.features)))
+        thin = not as_given and (moves or "thinned" in (store.features("clip").record() or Record({})).recipe)
+        return recipes_of(store, job.changed({"encoders": asked + implied + ["motion"] * moves}), thin)
     recipes, records = {}, store.feature_records()
     for wanted in StoredModel(locate(job.model)).card().features:
         if "imported_as" in wanted["recipe"]:

@@ -12,7 +12,7 @@ from framesift.runtime.pool import bundles
 from framesift.runtime.resources import Demand
 from framesift.runtime.runner import Runner
 from framesift.scorers.base import Plan, Request
-from framesift.scorers.worker import ScoreVideos, pending
+from framesift.scorers.worker import ScoreVideos, pending, recorded
 from framesift.store import Store
 from framesift.store.models import StoredModel
 from framesift.store.recipes import Record
@@ -61,6 +61,7 @@ def plan_scores(store: Store, jobs: Sequence[Job], available: dict[str, Record])
             job.model,
             job.spec,
             job.resources.gpus,
+            *(getattr(job, key) if key in job.model_fields_set else None for key in ("concerns", "leave_out")),
         )
         plans[job.name] = job.scorer_settings().plan(request)
         if not job.replace:
@@ -73,21 +74,21 @@ def score(store: Store, runner: Runner, plans: dict[str, Plan]) -> Scoring:
     summary, tasks = Scoring(list(plans)), pending(store, plans)
     if not tasks:
         return summary
-    needed, cost = {name: plans[name] for task in tasks for name in task.names}, sum(task.cost for task in tasks)
+    needed, cost = {name: plans[name] for task in tasks for name in task.needs}, sum(task.cost for task in tasks)
     heavy, devices = any(plan.heavy for plan in needed.values()), set()
     with runner.pool(Demand(cost / _FRAMES_PER_CORE_SECOND, heavy, [store.marker.uri])) as pool:
-        loaders = {name: (plan.features, plan.prepare()) for name, plan in needed.items()}
-        for name, plan in needed.items():
-            store.drop_metrics(name)
-            store.scores(name).begin(plan.recipe, plan.paths)
+        loaders = {name: plan.prepare() for name, plan in needed.items()}
         work = bundles(tasks, lambda task: task.cost, pool.workers, fewest=1, enough=_BUNDLE_FRAMES)
-        with Progress("Scoring", len(tasks), total_work=cost) as progress:
+        with recorded(store, needed, tasks) as scored, Progress("Scoring", len(tasks), total_work=cost) as progress:
             for _, (device, outcomes) in pool.map(partial(ScoreVideos, store, loaders), work):
                 devices.add(device)
                 for task, error in outcomes:
-                    summary.scored += not error
-                    summary.troubles += [Trouble(task.row.video, "failed", error)] if error else []
+                    if error:
+                        summary.troubles.append(Trouble(task.row.video, "failed", error))
+                    else:
+                        scored.add(task.row.video)
                     progress.advance(1, task.cost, task.row.seconds or 0)
+    summary.scored = len(scored)
     for name in needed:
         store.scores(name).note_devices(devices)
     return summary

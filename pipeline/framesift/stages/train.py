@@ -35,6 +35,7 @@ def train(store: Store, job: Job, kind: Literal["trm", "fusion"]) -> Training:
     names = _feature_names(job, kind, store)
     everything = rows = list(store.videos.all().values())
     for name in names:
+        store.features(name).refuse_thinned()
         rows = store.features(name).held(rows)
     videos, missing = choose_videos(job.train_split, job.split, kind == "trm", rows, everything)
     with ExitStack() as stack:

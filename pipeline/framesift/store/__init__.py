@@ -1,12 +1,13 @@
 """OUT: the tables, the recipes that made them, and a job's working files."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import Self
 
 import pyarrow as pa
 
+from framesift.cameras import CameraSettings, assign_cameras
 from framesift.errors import FramesiftError, StorageError, UsageError
 from framesift.files import Location, locate
 from framesift.store import lease, migration, schemas, staging
@@ -115,7 +116,25 @@ class Store:
             for file in (self.comparison("parquet"), self.comparison("md"), self.metrics(name), self.labels(name)):
                 file.remove()
 
-    def import_ledger(self, stored_set: FeatureSet | ScoreSet) -> Location:
+    def cameras(self) -> dict[str, CameraSettings]:
+        stored = (self.root / "recipes/cameras.json").read_json() or {}
+        return {name: CameraSettings.parse(values) for name, values in stored.items()}
+
+    def remember_cameras(self, cameras: Mapping[str, CameraSettings]) -> None:
+        """Each camera that is named gets these settings in place of its old ones."""
+        if (after := (before := self.cameras()) | dict(cameras)) != before:
+            (self.root / "recipes/cameras.json").write_json({name: each.explicit() for name, each in after.items()})
+
+    def camera_of(self, uris: Mapping[str, str] | None = None) -> dict[str, str]:
+        """The camera of each stored video, and of those in `uris`."""
+        stored = {video: row.uri for video, row in self.videos.all().items()}
+        return assign_cameras(stored | dict(uris or {}), self.cameras())
+
+    @property
+    def calibrations(self) -> Location:
+        return self.root / "recipes/calibrations.json"
+
+    def import_hashes(self, stored_set: FeatureSet | ScoreSet) -> Location:
         """For each video of an imported set, a hash of its array and its length."""
         return self.root / f"recipes/imports/{stored_set.noun}-{stored_set.name}.json"
 
@@ -148,7 +167,9 @@ class Store:
             memo.remove()
         self.troubles.update(dict.fromkeys(videos))
         self.remove_results(videos)
-        for ledger in map(self.import_ledger, self.sets()):
+        for stored_set in self.sets():
+            stored_set.ledger.update(dict.fromkeys(videos, ""))
+        for ledger in map(self.import_hashes, self.sets()):
             if not (entries := ledger.read_json() or {}).keys().isdisjoint(videos):
                 ledger.write_json({video: entry for video, entry in entries.items() if video not in videos})
         self.videos.remove(videos)

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import cached_property
-from typing import IO, Any
+from typing import IO
 
 import numpy as np
 import pyarrow as pa
@@ -66,8 +66,8 @@ def feature_rows(video: str, timeline: Timeline, crops: int, vectors: Mapping[st
         "frame_seconds": frame_seconds.take(snippets),
         **{name: _nested(values) for name, values in vectors.items()},
     }
-    tokens: Any = vectors["tokens"].shape[1:] if "tokens" in vectors else None
-    return pa.table(columns, schemas.features(vectors["embedding"].shape[1], tokens))
+    further = tuple((name, values.shape[1:]) for name, values in vectors.items() if name != "embedding")
+    return pa.table(columns, schemas.features(vectors["embedding"].shape[1], further))
 
 
 class FeatureWriter:

@@ -22,6 +22,11 @@ class Record:
         return self.recipe | {"edition": self.edition} if self.imported else self.recipe
 
 
+def fixed_part(recipe: Recipe) -> Recipe:
+    """Tailoring, such as a concern or a calibration, may change without a new set: the videos concerned are redone."""
+    return {key: value for key, value in recipe.items() if key != "tailoring"}
+
+
 def differences(old: Recipe, new: Recipe) -> str:
     before, after = _flat(old), _flat(new)
     changed = [key for key in before | after if before.get(key) != after.get(key)]

@@ -1,6 +1,6 @@
 """The stored tables. schemas/ and docs/tables.md are generated from this file."""
 
-from functools import cache
+from functools import cache, reduce
 
 import pyarrow as pa
 
@@ -12,6 +12,7 @@ def _column(name: str, kind: pa.DataType, meaning: str) -> pa.Field:
 
 
 _VIDEO = _column("video", pa.string(), "The video's id: its path from the source's own name down")
+_BOX = "left, top, right and bottom, in fractions of the picture"
 _RANGE = [
     _column("start_frame", pa.int64(), "First frame, counted from 0 in display order"),
     _column("end_frame", pa.int64(), "One past the last frame"),
@@ -43,8 +44,16 @@ VIDEOS = pa.schema(
 )
 
 
+_FURTHER = {
+    "tokens": "TimeSformer only: each frame's mean patch token",
+    "box": f"Motion only: where the picture moves most, as {_BOX}",
+    "abruptness": "Motion only: from 0 for steady motion to 2 for a dead stop; NaN under 5 frames a second",
+}
+
+
 @cache
-def features(width: int, tokens: tuple[int, int] | None = None) -> pa.Schema:
+def features(width: int, further: tuple[tuple[str, tuple[int, ...]], ...] = ()) -> pa.Schema:
+    """`further` has the name of each further column, and the shape of its values."""
     columns = [
         _VIDEO,
         _column("snippet", pa.int32(), "Counted from 0"),
@@ -53,9 +62,9 @@ def features(width: int, tokens: tuple[int, int] | None = None) -> pa.Schema:
         _column("frame_seconds", pa.list_(pa.float64()), "Time of each frame in the snippet"),
         _column("embedding", pa.list_(pa.float32(), width), "The encoder's output, not normalised"),
     ]
-    if tokens:
-        kind = pa.list_(pa.list_(pa.float32(), tokens[1]), tokens[0])
-        columns.append(_column("tokens", kind, "TimeSformer only: each frame's mean patch token"))
+    for name, shape in further:
+        kind = reduce(pa.list_, reversed(shape), pa.float32())
+        columns.append(_column(name, kind, _FURTHER.get(name, "A further output of the encoder")))
     return pa.schema(columns)
 
 
@@ -81,5 +90,6 @@ EVENTS = pa.schema(
         _column("setting", pa.string(), "TRACE: the setting that was inferred or named"),
         _column("anomalous_sentences", pa.list_(pa.string()), "TRACE: the nearest anomalous sentences"),
         _column("normal_sentences", pa.list_(pa.string()), "TRACE: the nearest normal sentences"),
+        _column("box", pa.list_(pa.float32()), f"TRACE: where it is at its peak, as {_BOX}"),
     ]
 )

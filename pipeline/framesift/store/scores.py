@@ -19,6 +19,7 @@ class Explanation:
     setting: str | None = None
     anomalous_sentences: list[str] = field(default_factory=list)
     normal_sentences: list[str] = field(default_factory=list)
+    box: list[float] | None = None
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,8 @@ from framesift.files import Location
 from framesift.hashing import digest
 from framesift.store.features import Features, FeatureWriter, open_features
 from framesift.store.folder import Contents, TableFolder, file_name
-from framesift.store.recipes import Recipe, Record, differences
+from framesift.store.ledger import Ledger
+from framesift.store.recipes import Recipe, Record, differences, fixed_part
 from framesift.store.scores import Verdict, verdict_rows
 from framesift.store.videos import VideoRow
 
@@ -27,6 +28,10 @@ class StoredSet:
     @property
     def address(self) -> str:
         return self.tables[0].location.uri
+
+    @property
+    def ledger(self) -> Ledger:
+        return Ledger(self.record_file.parent / f"{self.name}.videos")
 
     def record(self) -> Record | None:
         stored = self.record_file.read_json()
@@ -52,20 +57,31 @@ class StoredSet:
         return digest(self.tables[0].stamps())
 
     def made_by(self, recipe: Recipe) -> bool:
-        return (stored := self.record()) is not None and stored.recipe == recipe
+        return (stored := self.record()) is not None and fixed_part(stored.recipe) == fixed_part(recipe)
 
     def refuse_clash(self, recipe: Recipe) -> None:
-        if (stored := self.record()) and stored.recipe != recipe and self.contents():
+        if (stored := self.record()) and not self.made_by(recipe) and self.contents():
+            if "thinned" not in recipe:
+                self.refuse_thinned()
+            changes = differences(fixed_part(stored.recipe), fixed_part(recipe))
             raise UsageError(
-                f"the {self.noun} '{self.name}' were made by another recipe ({differences(stored.recipe, recipe)}); "
+                f"the {self.noun} '{self.name}' were made by another recipe ({changes}); "
                 "choose another --name to keep both, or pass --replace to discard them"
+            )
+
+    def refuse_thinned(self) -> None:
+        if (stored := self.record()) and "thinned" in stored.recipe:
+            raise UsageError(
+                f"the features '{self.name}' are thinned to a picture in two seconds, as a default run takes them; "
+                "make the full set with `framesift extract SOURCE --out OUT --encoder clip`, and add either "
+                "--name NAME to keep both, or --replace"
             )
 
     def begin(self, recipe: Recipe, paths: dict[str, str], afresh: bool = False) -> None:
         """Get ready for writing under a recipe, discarding what any other made. Call `refuse_clash` first."""
         stored = self.record()
-        if stored and stored.recipe == recipe and not afresh:
-            self._save(replace(stored, paths=paths))
+        if stored and self.made_by(recipe) and not afresh:
+            self._save(replace(stored, recipe=recipe, paths=paths))
             return
         if stored is None and self.contents():
             raise UsageError(
@@ -74,6 +90,7 @@ class StoredSet:
             )
         for table in self.tables:
             table.clear()
+        self.ledger.file.remove()
         self._save(Record(recipe, paths, edition=stored.edition + 1 if stored else 1))
 
     def remove(self, videos: Iterable[str]) -> None:

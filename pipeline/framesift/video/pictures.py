@@ -31,7 +31,7 @@ class Display:
         right, down = (c, b) if self._transposed else (a, d)
         self._flips = np.s_[:: -1 if down < 0 else 1, :: -1 if right < 0 else 1]
         self._pixel_aspect = pixel_aspect
-        self._reformatter = VideoReformatter()
+        self._reformatter, self._grey_reformatter = VideoReformatter(), VideoReformatter()
 
     def size(self, frame: av.VideoFrame) -> tuple[int, int]:
         width, height = round(frame.width * self._pixel_aspect), frame.height
@@ -50,8 +50,17 @@ class Display:
             dst_color_primaries=ColorPrimaries.BT709 if hdr else None,
             threads=1,
         )
+        return self._upright(converted)
+
+    def grey(self, frame: av.VideoFrame, size: tuple[int, int]) -> Pixels:
+        width, height = reversed(size) if self._transposed else size
+        return self._upright(
+            self._grey_reformatter.reformat(frame, width, height, "gray", interpolation="AREA", threads=1)
+        )
+
+    def _upright(self, converted: av.VideoFrame) -> Pixels:
         pixels: Pixels = converted.to_ndarray()  # type: ignore[assignment]
-        return (pixels.transpose(1, 0, 2) if self._transposed else pixels)[self._flips]
+        return (pixels.swapaxes(0, 1) if self._transposed else pixels)[self._flips]
 
 
 @dataclass(slots=True)

@@ -5,6 +5,7 @@ from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from framesift.video.areas import Areas
 from framesift.video.pictures import Frame
 
 _ROUNDING = 0.002  # seconds; many formats keep only milliseconds
@@ -17,6 +18,7 @@ class Sampling:
     length: int
     picks: tuple[int, ...]  # ticks from the snippet's first, rising; negative ones lie before it
     fps: float | None = None
+    focus: Areas | None = None  # With this, the encoder is shown the place that moves, within these areas.
 
     def lead_frames(self, source_fps: float) -> int:
         """How many frames before a snippet must be at hand, with room for an uneven rate."""
@@ -25,6 +27,7 @@ class Sampling:
 
 @dataclass(frozen=True)
 class Snippet:
+    number: int  # Counted in time, so that it is the same in a span as in a reading from the start.
     start_frame: int
     frame_seconds: list[float]  # of every frame that it covers
     end_seconds: float
@@ -71,7 +74,7 @@ class Sampler:
         if seconds and not self.finished and self._start_frame >= self._start:
             first = self._number * self._sampling.length
             picked = [self._at(first + pick) for pick in self._sampling.picks]
-            yield Snippet(self._start_frame, seconds, end_seconds, picked)
+            yield Snippet(self._number, self._start_frame, seconds, end_seconds, picked)
 
     def _at(self, tick: int) -> Frame:
         for shown_from, frame in reversed(self._shown):

@@ -8,8 +8,10 @@ from framesift.arrays import runs, unit
 from framesift.scorers.trace import curation, index
 from framesift.scorers.trace.bank import SIDES, Bank, Trace, as_table
 from framesift.scorers.trace.bank_files import built_in_bank
-from framesift.scorers.trace.calibration import lowest_level
+from framesift.scorers.trace.calibration import Margins, learn_bars, lowest_level
+from framesift.scorers.trace.detector import Detector, Motion, Pictures, Tailoring
 from framesift.scorers.trace.embedding import Embedder, load_bank, prepare_bank
+from framesift.scorers.trace.kinds import BUILT_IN, Group
 from framesift.scorers.trace.retrieval import Retriever
 from framesift.scorers.trace.settings import TraceSettings
 
@@ -27,8 +29,11 @@ def made_up(embeddings):
     )
 
 
-def scores(bank, queries, **settings):
-    return Retriever(bank, TraceSettings(**settings))([queries], np.arange(len(queries) + 1) / 2).scores
+def scores(bank, queries, motion=None, tailoring=None, **settings):
+    settings, tailoring = TraceSettings(**settings), tailoring or Tailoring()
+    detector = Detector(Retriever(bank, settings), settings)
+    pictures = Pictures([queries], np.arange(len(queries) + 1) / 2)
+    return detector.scores(detector.evidence(pictures, motion, tailoring), tailoring)
 
 
 @pytest.fixture(scope="module")
@@ -83,7 +88,7 @@ def test_running_is_normal_on_a_track_and_not_in_a_bank(embedder, built_in):
     running = embedder.tower.embed(["CCTV footage of people who are running"])
     assert scores(built_in, running, setting="running track") < 0.1 < 0.5 < scores(built_in, running, setting="bank")
     place = embedder.tower.embed(["a security camera's view of a swimming pool"])
-    assert Retriever(built_in, TraceSettings())([place], np.arange(2.0)).setting == "swimming pool"
+    assert Retriever(built_in, TraceSettings()).context(place).setting == "swimming pool"
 
 
 def test_short_gaps_merge_and_long_ones_do_not():
@@ -131,3 +136,41 @@ def test_calibration_stops_just_before_one_event_too_many(allowed):
     levels = np.convolve(np.random.default_rng(allowed).random(5000), np.ones(9) / 9, "valid")
     level = lowest_level(levels, np.ones(len(levels)), allowed)
     assert len(runs(levels > level)) == allowed == len(runs(levels >= level)) - 1
+
+
+def with_margins(*margins):
+    """A bank of a fight, a crash, a flood and a normal sentence, and embeddings with these margins over the last."""
+    traces = [Trace("anomalous", kind, "", kind) for kind in ("fighting", "road accident", "flooding")]
+    bank = Bank(as_table([*traces, Trace("normal", "", "", "calm")]), np.eye(5, dtype=np.float32)[:4], np.zeros(0))
+    likeness = np.pad(np.array(margins), ((0, 0), (0, 1))) + 0.2
+    return bank, np.c_[likeness, np.sqrt(1 - np.square(likeness).sum(axis=1))].astype(np.float32)
+
+
+def moving(embeddings, abruptness=0.25):
+    count = len(embeddings)
+    return Motion(embeddings, np.arange(count + 1) / 2, np.zeros((count, 4)), np.full(count, abruptness))
+
+
+def test_each_kind_has_its_own_bar_and_only_lasting_kinds_are_read_from_whole_pictures():
+    bars, settings = {group.name: group.bar for group in BUILT_IN}, BARE | {"motion_weight": 0.015}
+    bank, (calm, *seen) = with_margins([-0.1] * 3, [0.02, -0.1, -0.1], [-0.1, 0.02, -0.1], [0.1, 0.1, 0.04])
+    found = scores(bank, np.array([calm, calm, seen[2]]), moving(np.array([seen[0], seen[1], calm])), **settings)
+    leads = [0.02 - bars["violence"], 0.02 - bars["road accident"], 0.04 - 0.01 - bars["flooding"]]
+    np.testing.assert_allclose(found, expit(np.array(leads) / 0.01), atol=1e-4)
+    assert found[0] < 0.5 < found[1]
+
+
+def test_abrupt_motion_counts_for_an_event_and_unknown_motion_for_nothing():
+    bank, seen = with_margins([0.02, -0.1, -0.1])
+    steady, usual, unknown, abrupt = (scores(bank, seen, moving(seen, each))[0] for each in (0, 0.25, np.nan, 1))
+    assert steady < usual == unknown < 0.5 < abrupt
+
+
+@pytest.mark.parametrize("usual", [-0.04, 0.03])
+def test_a_learned_bar_keeps_hours_of_the_same_camera_quiet_and_moves_either_way(usual):
+    group, random = Group("fall", frozenset(), 0.02), np.random.default_rng(0)
+    sample, later = (random.gumbel(usual, 0.002, 20 * minutes) for minutes in (60, 600))
+    bar = learn_bars([Margins(3600, {group: sample})], events_per_hour=1)["fall"]
+    assert (bar > group.bar) == (usual > 0)
+    assert (later > bar).sum() <= 10
+    assert bar < 0.005 if usual < 0 else bar < later.max()

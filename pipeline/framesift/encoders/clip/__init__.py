@@ -50,6 +50,9 @@ class ClipSpec(EncoderSpec):
         untagged = self.is_repository and "pretrained" not in self.model_fields_set
         return super().recipe() | ({"pretrained": None} if untagged else {})
 
+    def network_key(self) -> object:
+        return "clip", self.model, self.pretrained, self.fit, self.crops
+
     def source(self) -> dict[str, Any]:
         return {key: value for key, value in self.explicit().items() if key in ("model", "pretrained")}
 

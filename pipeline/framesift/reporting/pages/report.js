@@ -27,7 +27,9 @@ function card(event, ...more) {
     : event.picture && html("img", { class: "media", src: event.picture, alt: event.kind ?? "", loading: "lazy" });
   const span = `${moment(event.start_seconds, event.start_frame)} to ${moment(event.end_seconds, event.end_frame)}`;
   const line = html("div", { class: "line" }, html("b", {}, span), html("span", { class: "score" }, event.peak_score.toFixed(2)));
-  return html("article", { class: "card" }, media, html("div", { class: "body" }, line, html("p", {}, event.reason), ...more));
+  const heat = event.heat && html("details", { class: "heat" }, html("summary", {}, "Heat map"),
+    html("img", { src: event.heat, alt: "Heat map of what matched the sentence", loading: "lazy" }));
+  return html("article", { class: "card" }, media, heat, html("div", { class: "body" }, line, html("p", {}, event.reason), ...more));
 }
 
 // Long lists grow a page at a time.

@@ -18,7 +18,7 @@ from framesift.files import Location, cache_folder, locate
 from framesift.files.parquet import read_parquet, write_parquet
 from framesift.hashing import digest
 from framesift.runtime.devices import local_device
-from framesift.scorers.trace.bank import Bank, Trace, settings_of
+from framesift.scorers.trace.bank import Bank, Trace, as_table, settings_of
 from framesift.scorers.trace.bank_files import read_bank
 from framesift.scorers.trace.settings import TraceSettings
 from framesift.store.recipes import Record
@@ -61,6 +61,10 @@ class Embedder:
                 self._save(folder, traces, self._vectors(traces))
         return folder
 
+    def sentence(self, text: str) -> Floats:
+        vectors = load_bank(self.embed(as_table([Trace("anomalous", "", "", text)]))).vectors
+        return np.array(vectors[0])
+
     def subset(self, bank: Bank, rows: Integers) -> Location:
         from framesift.scorers.trace.index import blocks
 
@@ -82,7 +86,9 @@ class Embedder:
         return locate(cache_folder("banks") / key)
 
     def _vectors(self, traces: pa.Table) -> Iterator[Floats]:
-        with Progress("Embedding the bank", len(traces), "sentences") as progress:
+        with Progress(
+            "Embedding the bank" if len(traces) > 1 else "Embedding a concern", len(traces), "sentences"
+        ) as progress:
             for batch in traces.to_batches(_BLOCK):
                 texts = [self._text(Trace(**row)) for row in batch.to_pylist()]
                 yield unit(np.sum([self._embed(template, texts) for template in self.settings.templates], axis=0))

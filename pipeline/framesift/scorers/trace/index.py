@@ -32,6 +32,7 @@ class Index:
 
     def __init__(self, vectors: Floats, rows: Integers, use_gpu: bool = False) -> None:
         self._vectors, self._rows, self._resident = vectors, rows, None
+        self.size = len(rows)
         if use_gpu or len(rows) <= BLOCK_ROWS // 8:
             width = vectors.shape[1]
             self._resident = faiss.GpuIndexFlatIP(_gpu(), width) if use_gpu else faiss.IndexFlatIP(width)

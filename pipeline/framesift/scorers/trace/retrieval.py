@@ -1,77 +1,80 @@
-"""Scoring one video against a bank."""
+"""How like a bank's sentences some pictures are."""
 
 import functools
-from collections.abc import Iterable
+import math
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import expit, softmax
+from scipy.special import softmax
 
-from framesift import curves
 from framesift.arrays import Floats, Integers
-from framesift.scorers.trace import cues
-from framesift.scorers.trace.bank import SIDES, Bank, Side, Trace, groups
+from framesift.scorers.trace.bank import Bank, Side, Trace, groups
 from framesift.scorers.trace.index import Index, best
 from framesift.scorers.trace.settings import TraceSettings
 
 _CLIP_LOGIT_SCALE = 100
-_SURE_OF_SETTING = 0.5  # below this no setting is assumed: a wrong one could excuse an incident
+_SURE_OF_SETTING = 0.5  # Below this no setting is assumed, since a wrong one could excuse an incident.
 
 
 @dataclass(frozen=True)
-class Retrieved:
-    scores: Floats
-    setting: str | None
-    nearest: dict[Side, Integers]  # bank rows for each snippet, nearest first
+class Context:
+    setting: str | None = None
+    belief: float = 0  # It runs from 0, for only just sure enough, to 1.
 
 
 class Retriever:
     def __init__(self, bank: Bank, settings: TraceSettings, use_gpu: bool = False) -> None:
-        self._bank, self._settings = bank, settings
-        self._groups = groups(bank.traces, ["side", "setting"]) | groups(bank.traces, ["side"])
-        self._index = functools.cache(lambda key: Index(bank.vectors, self._groups[key], use_gpu))
+        self._bank, self._settings, self._use_gpu = bank, settings, use_gpu
+        self._rows = groups(bank.traces, ["side", "kind", "setting"])
+        self._index = functools.cache(self._make_index)
+        self.kinds = {kind for side, kind, _ in self._rows if side == "anomalous"}
 
-    def __call__(self, views: Iterable[Floats], edge_seconds: Floats) -> Retrieved:
-        """`views` has each crop's unit embeddings, (snippets, width). The first gives the setting and sentences."""
-        settings, by_view, nearest = self._settings, list[Floats](), dict[Side, Integers]()
-        for view in views:
-            if not by_view:
-                setting, belief = self._setting(view)
-            found = {side: self._search(side, view, setting, belief) for side in SIDES}
-            by_view.append(found["anomalous"][0] - found["normal"][0] + settings.motion_weight * cues.motion(view))
-            nearest = nearest or {side: rows for side, (_, rows) in found.items()}
-        margins = np.mean(by_view, axis=0)
-        margins = margins - cues.camera_offset(margins, edge_seconds, settings.camera_offset)
-        margins = curves.smooth(margins, edge_seconds, settings.smoothing_seconds)
-        margins = curves.fill_gaps(margins, edge_seconds, settings.merge_gap_seconds)
-        scores = expit((margins - settings.bias) / settings.temperature)
-        return Retrieved(scores, setting, nearest)
-
-    def traces(self, rows: Integers) -> list[Trace]:
-        return [self._bank.trace(row) for row in rows]
-
-    def _setting(self, embeddings: Floats) -> tuple[str | None, float]:
-        """The video's setting, and a belief in it that runs from 0 (only just sure enough) to 1."""
+    def context(self, embeddings: Floats) -> Context:
         if self._settings.context != "select" or not self._bank.settings:
-            return None, 0
+            return Context()
         if self._settings.setting:
-            return self._settings.setting, 1
+            return Context(self._settings.setting, 1)
         odds = softmax(_CLIP_LOGIT_SCALE * self._bank.setting_vectors @ embeddings.mean(axis=0))
         belief = (odds.max() - _SURE_OF_SETTING) / (1 - _SURE_OF_SETTING)
-        return (self._bank.settings[odds.argmax()], belief) if belief > 0 else (None, 0)
+        return Context(self._bank.settings[odds.argmax()], belief) if belief > 0 else Context()
 
-    def _search(self, side: Side, queries: Floats, setting: str | None, belief: float) -> tuple[Floats, Integers]:
-        """How like this side each query is, and the rows that say so."""
+    def likeness(
+        self, kinds: frozenset[str] | None, queries: Floats, context: Context, nearer_half: bool = False
+    ) -> Floats:
+        """How like the anomalous sentences of these kinds each query is; with None, how like the normal ones.
+
+        A few sentences each describe another scene, so with `nearer_half` no more than half of them count.
+        """
+        return self._search(kinds, queries, context, nearer_half)[0]
+
+    def nearest(self, kinds: frozenset[str] | None, query: Floats, context: Context, count: int) -> list[Trace]:
+        return [self._bank.trace(row) for row in self._search(kinds, query[None], context)[1][0, :count]]
+
+    def _search(
+        self, kinds: frozenset[str] | None, queries: Floats, context: Context, nearer_half: bool = False
+    ) -> tuple[Floats, Integers]:
         k = self._settings.k
-        everywhere = self._settings.context != "words" and (side, "") in self._groups
-        general = self._index((side, "") if everywhere else (side,)).search(queries, k)
+        everywhere = self._settings.context != "words" and self._index(kinds, "")
+        sentences = everywhere or self._index(kinds, None)
+        assert sentences
+        general = sentences.search(queries, min(k, math.ceil(sentences.size / 2)) if nearer_half else k)
         likeness = self._aggregate(general[0])
-        if setting is None or (side, setting) not in self._groups:
+        if context.setting is None or not (index := self._index(kinds, context.setting)):
             return likeness, general[1]
-        # A setting has few sentences, which a mean of k would drown: its nearest one can prevail alone.
-        local = self._index((side, setting)).search(queries, k)
-        likeness = likeness + belief * np.maximum(local[0][:, 0] - likeness, 0)
+        # A setting has few sentences, which a mean of k would drown, so its nearest one can prevail alone.
+        local = index.search(queries, k)
+        likeness = likeness + context.belief * np.maximum(local[0][:, 0] - likeness, 0)
         return likeness, best([general, local] if everywhere else [local], k)[1]
+
+    def _make_index(self, kinds: frozenset[str] | None, setting: str | None) -> Index | None:
+        """With a setting of None, the sentences of every setting."""
+        side: Side = "normal" if kinds is None else "anomalous"
+        rows = [
+            each
+            for (its_side, kind, its_setting), each in self._rows.items()
+            if its_side == side and (kinds is None or kind in kinds) and setting in (None, its_setting)
+        ]
+        return Index(self._bank.vectors, np.sort(np.concatenate(rows)), self._use_gpu) if rows else None
 
     def _aggregate(self, similarities: Floats) -> Floats:
         if self._settings.aggregation == "max":

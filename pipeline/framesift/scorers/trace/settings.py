@@ -9,7 +9,12 @@ from framesift.settings import AnyPath, Settings
 Template = Annotated[str, StringConstraints(pattern=r"\{\}")]
 
 
+MOTION_DEFAULTS = {"smoothing_seconds": 0.75}  # Longer smoothing would flatten a fall.
+
+
 class TraceSettings(Settings):
+    look: Literal["motion", "whole"] | None = None
+    """`motion` reads the place that moves, with a threshold for each kind. `whole` reads whole pictures, with one."""
     bank: AnyPath | None = None
     """A CSV or text file of sentences, in place of the built-in bank."""
     bank_size: Annotated[int, Field(ge=2)] | None = None
@@ -23,21 +28,21 @@ class TraceSettings(Settings):
     context: Literal["select", "words", "off"] = "select"
     """The setting selects which sentences count; or its words join each sentence, as in the paper; or is ignored."""
     setting: str | None = None
-    """The setting of all the videos, such as `bank`. By default each video's is inferred."""
+    """The setting of all the videos, such as `bank`. With `look: whole`, each video's is otherwise inferred."""
     k: Annotated[int, Field(ge=1, le=1024)] = 10
     """Sentences retrieved from each side."""
     aggregation: Literal["mean", "max", "softmax"] = "mean"
     """How their similarities become one."""
     motion_weight: NonNegativeFloat = 0.015
-    """What is added to the margin for each e-fold of change between neighbouring snippets."""
+    """What each e-fold of change between snippets adds to the margin. With `look: motion`, of abruptness."""
     camera_offset: NonNegativeFloat = 0.02
     """The most that is taken off the margins of a camera whose ordinary view looks alarming."""
     smoothing_seconds: NonNegativeFloat = 1.0
-    """The deviation of a Gaussian over time."""
+    """The deviation of a Gaussian over time. With `look: motion`, it is 0.75."""
     merge_gap_seconds: NonNegativeFloat = 3.0
     """Dips shorter than this are filled, so that an event does not flicker."""
     bias: float = 0.027
-    """The margin that scores 0.5. `framesift calibrate` finds it for your own cameras."""
+    """The margin that scores 0.5. Each kind's own threshold moves with it, so 0.035 is stricter by 0.008."""
     temperature: PositiveFloat = 0.01
     """score = sigmoid((margin - bias) / temperature)."""
     threshold: Annotated[float, Field(gt=0, le=1)] = 0.5

@@ -23,6 +23,7 @@ class TrmScorer(TrmSettings, Scorer):
             raise UsageError("the trm scorer needs --model PATH; `framesift train trm` makes one")
         model, given = StoredModel(locate(request.model)), self.explicit()
         card = model.card()
+        request.refuse_tailoring()
         for key in given.keys() - TrmScoring.model_fields.keys():
             if given[key] != card.settings[key]:
                 raise UsageError(
@@ -54,7 +55,7 @@ class _Judge:
         self._model.to(device).eval().requires_grad_(False)
         self._scoring = scoring
 
-    def __call__(self, sets: Sequence[Features]) -> Verdict:
+    def __call__(self, sets: Sequence[Features], camera: str) -> Verdict:
         from framesift.scorers.trm.smoothing import finish
 
         timeline = common_timeline(sets)

@@ -19,6 +19,7 @@ from sklearn.metrics import roc_auc_score
 import framesift
 from benchmarks.measuring import command, print_headings, print_row
 from framesift.job import Job
+from framesift.reviewing.desk import Desk
 from framesift.scorers.trace import kinds
 from framesift.stages.score import plan_scores
 from framesift.store import Store
@@ -30,7 +31,7 @@ SETS = (*PAIRED, "crimes", "fires")
 GROUP_OF_SET = {"fights": "violence", "crashes": "road accident", "falls": "fall", "crimes": "crime", "fires": "fire"}
 ROOM = 0.002  # A bar lies this far above the highest margin of ordinary footage.
 LOWEST_BAR = 0.01
-GRID = {"motion_weight": (0.005, 0.01, 0.015, 0.02), "smoothing_seconds": (0.5, 0.75, 1)}
+GRID = {"motion_weight": (0.01, 0.015, 0.02, 0.025), "smoothing_seconds": (0.5, 0.75, 1, 1.5)}
 RECODINGS = {"5 frames a second": (5, 1, 23), "120 frames a second": (120, 1, 23), "half size, CRF 32": (None, 0.5, 32)}
 
 
@@ -211,6 +212,36 @@ def calibration(data, out):
         print_row(folder, round(3600 * found.hours), *counts)
 
 
+def teaching(data, out):
+    """Every clip is a candidate, by its highest incident. A reviewer marks 20, and then watches on in the new order."""
+    shutil.rmtree(copy := out / "marked", ignore_errors=True)
+    shutil.copytree(out / "all", copy)
+    framesift.score(copy, name="everything", trace={"threshold": 1e-6})
+    desk, random = Desk(Store.open(str(copy)), "everything"), np.random.default_rng(0)
+
+    def queue(folder):
+        highest = {}
+        for each in sorted(desk.incidents(), key=lambda each: each.peak_score):
+            highest[each.videos[0]] = each
+        own = [each for video, each in highest.items() if video.startswith(folder) and set_of(video) != "ped2"]
+        return sorted((each for each in own if not each.mark), key=lambda each: -each.priority)
+
+    def watched(order):
+        found = np.cumsum([is_incident(each.videos[0]) for each in order])
+        return int(np.searchsorted(found, 0.8 * found[-1])) + 1, int(np.ceil(0.8 * found[-1]))
+
+    print_headings("Clips to watch for 80% of the rest", "20 marks", "by score", "ranked again", "at best")
+    for folder, how in itertools.product(("incidents/", "incidents/crashes", "incidents/falls"), ("top", "random")):
+        counts = []
+        for _ in range(1 if how == "top" else 10):
+            for each in queue(folder)[:20] if how == "top" else random.choice(queue(folder), 20, replace=False):
+                desk.mark(each.id, "confirmed" if is_incident(each.videos[0]) else "dismissed")
+            rest = queue(folder)
+            counts.append([watched(sorted(rest, key=lambda each: -each.peak_score))[0], *watched(rest)])
+            shutil.rmtree(copy / "marks")
+        print_row(folder, how, *(f"{mean:.1f}" for mean in np.mean(counts, axis=0)))
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
@@ -223,6 +254,7 @@ def main():
     ablation(data, out / "all")
     left_out(out / "all")
     calibration(data, out)
+    teaching(data, out)
     recodings(data, out)
 
 

@@ -208,15 +208,17 @@ def archive(tmp_path_factory, plugins):
 
 @pytest.fixture
 def browse(program):
-    """Opens a file in Chromium. A script's error, a dialog or a request for anything but a file fails the test."""
+    """Opens a file, or our own server, in Chromium. A script's error, a dialog or any other request fails the test."""
     wrong = []
 
     def browse(path, width=1280):
+        url = path if str(path).startswith("http://127.0.0.1:") else Path(path).as_uri()
+        ours = ("file:", "data:", "blob:", url.partition("?")[0])
         page = browser.new_page(viewport={"width": width, "height": 800})
         page.on("pageerror", wrong.append)
         page.on("dialog", wrong.append)
-        page.on("request", lambda request: request.url.startswith(("file:", "data:")) or wrong.append(request.url))
-        page.goto(Path(path).as_uri())
+        page.on("request", lambda request: request.url.startswith(ours) or wrong.append(request.url))
+        page.goto(url)
         return page
 
     with chromium(program("chromium")) as browser:

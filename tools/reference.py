@@ -3,7 +3,7 @@
 import json
 from pathlib import Path
 
-from framesift.cameras import CameraSettings
+from framesift.cameras.settings import CameraSettings
 from framesift.job import Job
 from framesift.settings import Settings
 from framesift.store import schemas
@@ -17,6 +17,7 @@ TABLES = {
     "features/NAME": ("snippet and crop; the widths here are TimeSformer's", schemas.features(768, FURTHER)),
     "scores/NAME": ("decoded frame", schemas.SCORES),
     "events/NAME": ("anomalous stretch", schemas.EVENTS),
+    "marks": ("event of an incident that was marked. It has one file for each incident", schemas.MARKS),
 }
 SETTINGS_INTRODUCTION = """\
 Give a setting in a job file (`--job FILE`, YAML), with `--set key=value`, or as a keyword argument in Python.

@@ -8,8 +8,10 @@ FramesiftError; a video that fails is part of the result instead.
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Unpack
+from zoneinfo import ZoneInfo
 
 from framesift.console import note_once
 from framesift.errors import UsageError
@@ -20,6 +22,9 @@ from framesift.job import Job
 from framesift.options import Options, Place
 from framesift.reporting.report import write_report
 from framesift.results import Results
+from framesift.reviewing.desk import Desk
+from framesift.reviewing.incidents import Incident
+from framesift.reviewing.scope import Cameras, Scope, Time
 from framesift.runtime.runner import Runner
 from framesift.scorers.trace import bank_making
 from framesift.scorers.trace.embedding import Embedder, text_model
@@ -28,14 +33,17 @@ from framesift.stages import evaluate as evaluating
 from framesift.stages import extract as extracting
 from framesift.stages import prune as pruning
 from framesift.stages import recipes
+from framesift.stages import review as listing
 from framesift.stages import run as running
 from framesift.stages import score as scoring
 from framesift.stages import status as surveying
 from framesift.stages import train as training
 from framesift.store import Store
+from framesift.store.placing import place_videos
 
 if TYPE_CHECKING:
-    from framesift.searching.searcher import Hit
+    from framesift.searching.searcher import Hit, Searcher
+    from framesift.serving import ReviewServer
 
 Sources = Place | Sequence[Place]
 
@@ -101,11 +109,12 @@ def evaluate(
 
     Args:
         out: The results to measure.
-        annotations: Where the anomalies are: a text file, a CSV, or a folder or zip of .npy masks.
+        annotations: Where the anomalies are: a text file, a CSV, or a folder or zip of .npy masks. By default the
+            marks serve.
         job: A YAML file of settings.
     """
     chosen = _job(job, settings, out=out, annotations=annotations)
-    store, truth = _store(chosen), evaluating.load_truth(chosen)
+    truth = evaluating.load_truth(store := _store(chosen), chosen)
     with Runner(chosen.runner, chosen.address, chosen.resources) as runner:
         return evaluating.evaluate(store, chosen, runner, truth, [each.name for each in chosen.expand() if each.name])
 
@@ -187,18 +196,74 @@ def export(
     return exporting.export(_store(chosen), request, layout, os.fspath(to))
 
 
-def report(out: Place | None = None, *, job: Place | None = None, **settings: Unpack[Options]) -> str:
-    """Write the report on the score set `name`, and return where its page is."""
+def report(
+    out: Place | None = None,
+    *,
+    camera: Cameras = None,
+    since: Time = None,
+    until: Time = None,
+    job: Place | None = None,
+    **settings: Unpack[Options],
+) -> str:
+    """Write the report on the score set `name`, and return where its page is. The filters are those of `events`."""
     chosen = _job(job, settings, out=out)
     with _writing(chosen) as (store, _):
-        names = [each.name for each in store.score_sets()]
-        name = chosen.name or (names[0] if names and chosen.scorer not in names else chosen.scorer)
-        if name not in names:
-            raise UsageError(f"there are no scores '{name}'; OUT has {', '.join(names) or 'none'}")
-        if why := store.staleness(name):
-            raise UsageError(why)
-        write_report(store, name, chosen.report)
+        name, scope = store.score_name(chosen.name, chosen.scorer), Scope.parse(camera, since, until, store.zone())
+        place_videos(store)
+        store.events(name).read(update_index=True)
+        write_report(Desk(store, name), chosen.report, scope)
         return f"{store.report}/index.html"
+
+
+def events(
+    out: Place,
+    *,
+    camera: Cameras = None,
+    kind: str | Sequence[str] | None = None,
+    since: Time = None,
+    until: Time = None,
+    new: bool = False,
+    **settings: Unpack[Options],
+) -> listing.Incidents:
+    """The incidents of the score set `name`: the unmarked ones first, the most promising at the top.
+
+    Args:
+        out: The results to read.
+        camera: One camera, or several.
+        kind: One kind of incident or group of them, or several.
+        since: A date, or a date and time. Without an offset it is in the results' time zone.
+        until: Likewise. A date alone includes that day.
+        new: Only the unmarked ones.
+    """
+    desk = _desk(_job(None, settings, out=out))
+    kinds = (kind,) if isinstance(kind, str) else tuple(kind or ())
+    return listing.list_incidents(desk, Scope.parse(camera, since, until, desk.zone), kinds, new)
+
+
+def mark(
+    out: Place,
+    id: str,
+    mark: Literal["confirmed", "dismissed", "unmarked"],
+    *,
+    note: str | None = None,
+    **settings: Unpack[Options],
+) -> Incident:
+    """Record a verdict on the incident `id`, also while a job runs. With no `note`, the one that it has stays."""
+    return _desk(_job(None, settings, out=out)).mark(id, mark, note)
+
+
+def clip(out: Place, id: str, to: Place, **settings: Unpack[Options]) -> str:
+    """Write the incident `id`, with a few seconds on either side, as the MP4 file `to`. Return where it is."""
+    chosen = _job(None, settings, out=out)
+    return listing.write_clip(_desk(chosen), id, os.fspath(to), chosen.replace)
+
+
+def review(out: Place, port: int = 0, **settings: Unpack[Options]) -> "ReviewServer":
+    """Start serving the review page on loopback, at a free port unless one is given. Open its `url`, and `close` it."""
+    from framesift.serving import ReviewServer
+
+    chosen = _job(None, settings, out=out)
+    return ReviewServer(partial(_desk, chosen), partial(_searcher, chosen), port)
 
 
 def search(
@@ -208,9 +273,12 @@ def search(
     image: Place | None = None,
     limit: int = 20,
     page: Place | None = None,
+    camera: Cameras = None,
+    since: Time = None,
+    until: Time = None,
     **settings: Unpack[Options],
 ) -> "list[Hit]":
-    """The moments most like a sentence or a picture, best first.
+    """The moments most like a sentence or a picture, best first. The filters are those of `events`.
 
     Args:
         out: The results to search.
@@ -219,13 +287,11 @@ def search(
         limit: How many moments.
         page: An HTML file to show them in.
     """
-    from framesift.searching.searcher import Searcher  # This imports torch.
-
     if text and image:
         raise UsageError("search by a sentence or by a picture, not by both")
     chosen = _job(None, settings, out=out)
-    searcher = Searcher(_store(chosen), chosen.clip, next(iter(chosen.features), None), chosen.resources.gpus)
-    hits = searcher.by_picture(os.fspath(image), limit) if image else searcher.by_text(text, limit)
+    scope, searcher = Scope.parse(camera, since, until, _zone(chosen)), _searcher(chosen)
+    hits = searcher.by_picture(os.fspath(image), limit, scope) if image else searcher.by_text(text, limit, scope)
     if page:
         searcher.write_page(locate(image).name if image else text, hits, os.fspath(page))
     return hits
@@ -319,11 +385,27 @@ def _store(job: Job, create: bool = False) -> Store:
     return Store.open(job.out, create)
 
 
+def _zone(job: Job) -> ZoneInfo:
+    return ZoneInfo(job.timezone) if job.timezone else _store(job).zone()
+
+
+def _desk(job: Job) -> Desk:
+    store = _store(job)
+    return Desk(store, store.score_name(job.name, job.scorer), _zone(job))
+
+
+def _searcher(job: Job) -> "Searcher":
+    from framesift.searching.searcher import Searcher  # This imports torch.
+
+    return Searcher(_store(job), job.clip, next(iter(job.features), None), job.resources.gpus, _zone(job))
+
+
 @contextmanager
 def _writing(job: Job, create: bool = False) -> Iterator[tuple[Store, Runner]]:
     runner = Runner(job.runner, job.address, job.resources)
     note_once.cache_clear()
     with _store(job, create).writing() as store, runner:
+        store.remember_zone(job.timezone)
         store.remember_cameras(job.cameras)
         yield store, runner
 
@@ -331,4 +413,5 @@ def _writing(job: Job, create: bool = False) -> Iterator[tuple[Store, Runner]]:
 def _import(source: Place, out: Place, options: Mapping[str, Any]) -> int:
     settings = importing.ImportSettings.parse(options)
     with Store.open(os.fspath(out), create=True).writing() as store:
+        store.remember_zone(None)
         return importing.import_arrays(store, os.fspath(source), settings)

@@ -1,11 +1,13 @@
 """Progress and notes, which go to stderr, and the formats for showing values to a person."""
 
+import math
 import re
 import reprlib
 import sys
 import time
 from collections.abc import Iterable
 from dataclasses import fields
+from datetime import datetime
 from functools import cache
 from types import TracebackType
 from typing import Any, Self
@@ -31,6 +33,21 @@ def note_once(message: str) -> None:
 def clock(seconds: float) -> str:
     minutes, rest = divmod(int(seconds), 60)
     return f"{minutes // 60}:{minutes % 60:02}:{rest:02}"
+
+
+def offset(seconds: float) -> str:
+    """A place in a video, or its length, to the nearest tenth of a second."""
+    whole, tenths = divmod(round(10 * seconds), 10)
+    return f"{clock(whole)}.{tenths}"
+
+
+def wall_clock(time: datetime | None) -> str | None:
+    """To the nearest second."""
+    return (
+        None
+        if time is None
+        else datetime.fromtimestamp(math.floor(time.timestamp() + 0.5), time.tzinfo).strftime("%Y-%m-%d %H:%M:%S")
+    )
 
 
 def footage(seconds: float) -> str:

@@ -9,7 +9,7 @@ from typing import Annotated, Any, Self
 import yaml
 from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, PositiveFloat, model_validator
 
-from framesift.cameras import CameraSettings, Sentences
+from framesift.cameras.settings import CameraSettings, Sentences, ZoneName
 from framesift.encoders.clip import ClipSpec
 from framesift.encoders.clip.motion import MotionSpec
 from framesift.encoders.i3d import I3DSpec
@@ -62,6 +62,8 @@ class Job(SnippetSpec):
     """Kinds of incident that do not matter, such as `fall`, or a group of them, such as `violence`."""
     cameras: dict[str, CameraSettings] = Field(default_factory=dict)
     """By camera: its paths, areas to ignore or watch, concerns, and kinds to leave out. OUT remembers them."""
+    timezone: ZoneName | None = None
+    """The zone of times in paths, and of --since and --until. OUT remembers it; at first it is this machine's."""
     annotations: AnyPath | None = None
     """Where the anomalies are: a text file, a CSV, or a folder or zip of .npy masks."""
     split: AnyPath | None = None

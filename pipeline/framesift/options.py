@@ -111,11 +111,11 @@ class TraceOptions(TypedDict, total=False):
     aggregation: Literal["mean", "max", "softmax"]
     """How their similarities become one."""
     motion_weight: float
-    """What each e-fold of change between snippets adds to the margin. With `look: motion`, of abruptness."""
+    """What each e-fold of change between snippets adds to a margin. With `look: motion`, 0.02, for abruptness."""
     camera_offset: float
     """The most that is taken off the margins of a camera whose ordinary view looks alarming."""
     smoothing_seconds: float
-    """The deviation of a Gaussian over time. With `look: motion`, it is 0.75."""
+    """The deviation of a Gaussian over time."""
     merge_gap_seconds: float
     """Dips shorter than this are filled, so that an event does not flicker."""
     bias: float
@@ -233,7 +233,7 @@ class EvaluationOptions(TypedDict, total=False):
 
 class ReportOptions(TypedDict, total=False):
     pictures: int
-    """How many of the top events get a picture. With 0 here and for `clips`, the report holds no footage."""
+    """How many of the top incidents get a picture. With 0 here and for `clips`, the report holds no footage."""
     clips: int
     """How many of them get a clip."""
     heat_maps: int
@@ -265,6 +265,8 @@ class Options(TypedDict, total=False):
     """Kinds of incident that do not matter, such as `fall`, or a group of them, such as `violence`."""
     cameras: Mapping[str, CameraOptions]
     """By camera: its paths, areas to ignore or watch, concerns, and kinds to leave out. OUT remembers them."""
+    timezone: str | None
+    """The zone of times in paths, and of --since and --until. OUT remembers it; at first it is this machine's."""
     split: Place | None
     """The test videos: a list, or a folder or archive that holds them."""
     train_split: Place | None

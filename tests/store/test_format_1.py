@@ -99,3 +99,10 @@ def test_it_gets_the_better_detector_as_one_line_says_and_expired_videos_keep_sc
         features,
         ["footage/quiet_street.mp4"],
     )
+
+
+def test_it_gains_cameras_without_its_footage(old):
+    assert [each.camera for each in framesift.events(old)] == ["footage"]
+    framesift.score(old)
+    assert set(tables.read(old / "videos")["camera"].to_pylist()) == {"footage"}
+    assert tables.read(old / "events/trace")["camera"].to_pylist() == ["footage"]

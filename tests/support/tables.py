@@ -79,7 +79,7 @@ def store_with_scores(out, scores, name="model", reason="because", threshold=0.5
         timeline = Timeline(np.arange(len(values) + 1), np.arange(len(values) + 1) / 25)
         kind = video.rpartition("/")[2][:4]
         store.scores(name).write(
-            video,
+            VideoRow(video, video, "ok", ""),
             Verdict(timeline, np.array(values), threshold, lambda _, kind=kind: Explanation(reason, kind)),
         )
     return store

@@ -6,16 +6,18 @@ import signal
 import sys
 from collections.abc import Sequence
 from dataclasses import asdict
+from datetime import datetime
 from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 from typer import Argument, Option
 
 import framesift
-from framesift.cli import banks, importing, printing, training
+from framesift.cli import banks, importing, printing, reviewing, training
 from framesift.cli.options import (
     Address,
     Annotations,
+    Camera,
     Concerns,
     Encoders,
     Features,
@@ -28,10 +30,12 @@ from framesift.cli.options import (
     Replace,
     Scorer,
     Sets,
+    Since,
     Sources,
     Split,
     To,
     ToOut,
+    Until,
     given_settings,
     group,
 )
@@ -45,6 +49,7 @@ EXIT_INCOMPLETE = 3
 
 
 app = group("Video archives in; features, explained per-frame anomaly scores and benchmark metrics out.")
+app.add_typer(reviewing.app)
 app.add_typer(training.app, name="train")
 app.add_typer(importing.app, name="import")
 app.add_typer(banks.app, name="bank")
@@ -157,7 +162,7 @@ def evaluate(
     job: JobFile = None,
     sets: Sets = None,
 ) -> None:
-    """Measure scores against annotations."""
+    """Measure scores against annotations, or else against the marks."""
     result = framesift.evaluate(
         out, job=job, **given_settings(sets, annotations=annotations, split=split, name=name, address=address)
     )
@@ -166,9 +171,19 @@ def evaluate(
 
 
 @app.command()
-def report(out: Out = None, name: Name = None, job: JobFile = None, sets: Sets = None) -> None:
+def report(
+    out: Out = None,
+    name: Name = None,
+    camera: Camera = None,
+    since: Since = None,
+    until: Until = None,
+    job: JobFile = None,
+    sets: Sets = None,
+) -> None:
     """Write OUT/report/index.html."""
-    printing.say(framesift.report(out, job=job, **given_settings(sets, name=name)))
+    printing.say(
+        framesift.report(out, camera=camera, since=since, until=until, job=job, **given_settings(sets, name=name))
+    )
 
 
 @app.command()
@@ -179,12 +194,27 @@ def search(
     limit: Annotated[int, Option(help="How many moments.")] = 20,
     page: Annotated[str | None, Option(help="An HTML file to write, with their pictures.")] = None,
     features: Features = None,
+    camera: Camera = None,
+    since: Since = None,
+    until: Until = None,
     as_json: Json = False,
     sets: Sets = None,
 ) -> None:
     """Find moments by a sentence or a picture, without decoding."""
-    hits = framesift.search(out, text, image=image, limit=limit, page=page, **given_settings(sets, features=features))
-    print(json.dumps([asdict(hit) for hit in hits], indent=1)) if as_json else printing.hits(hits)
+    hits = framesift.search(
+        out,
+        text,
+        image=image,
+        limit=limit,
+        page=page,
+        camera=camera,
+        since=since,
+        until=until,
+        **given_settings(sets, features=features),
+    )
+    print(
+        json.dumps([asdict(hit) for hit in hits], indent=1, default=datetime.isoformat)
+    ) if as_json else printing.hits(hits)
 
 
 @app.command()

@@ -43,7 +43,11 @@ JobFile = Annotated[str | None, Option("--job", help="A YAML file of settings. A
 Sets = Annotated[
     list[str] | None, Option("--set", metavar="KEY=VALUE", help="One setting, such as i3d.crops=10. Repeatable.")
 ]
+Camera = Annotated[list[str] | None, Option("--camera", help="Only this camera. Repeatable.")]
+Since = Annotated[str | None, Option(metavar="TIME", help="From this time on, such as '2026-03-01 22:00'.")]
+Until = Annotated[str | None, Option(metavar="TIME", help="Up to this time. A date alone includes that day.")]
 Seed = Annotated[int | None, Option(help="The same seed gives the same model.")]
+ScoreName = Annotated[str | None, Option("--name", help="The score set, if OUT has several.")]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
 To = Annotated[str, Option(help="Where to write it.")]
 Arrays = Annotated[str, Argument(metavar="SOURCE", help="A folder or archive of .npy files.")]

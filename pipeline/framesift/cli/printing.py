@@ -3,19 +3,23 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
-from framesift.console import clock, counted, footage, plain, some
+from framesift.console import counted, footage, offset, plain, some, wall_clock
 
 if TYPE_CHECKING:
     from framesift.extraction.summary import Extraction
+    from framesift.reviewing.incidents import Incident
     from framesift.searching.searcher import Hit
     from framesift.stages.calibrate import Calibration
     from framesift.stages.evaluate import Evaluation
+    from framesift.stages.review import Incidents
     from framesift.stages.run import Run
     from framesift.stages.score import Scoring
     from framesift.stages.status import Status
     from framesift.store.troubles import Trouble
 
 _TROUBLES_SHOWN = 10
+_INCIDENTS_SHOWN = 5
+_DAYS_SHOWN = 7
 _STALE = "stale: its features have been replaced, so score again with --replace"
 _FURTHER_METRICS = ("video_auc", "segment_auc", "segment_f1", "segment_map")
 
@@ -34,7 +38,7 @@ def table(rows: Sequence[Sequence[object]]) -> None:
 def _stretch(start_seconds: float | None, end_seconds: float | None, start_frame: int, end_frame: int) -> str:
     if start_seconds is None or end_seconds is None:
         return f"frames {start_frame}-{end_frame}"
-    return f"{clock(start_seconds)}-{clock(end_seconds)}"
+    return f"{offset(start_seconds)}-{offset(end_seconds)}"
 
 
 def extraction(result: "Extraction") -> None:
@@ -65,17 +69,40 @@ def run(result: "Run") -> None:
     if result.extraction.videos:
         extraction(result.extraction)
     scoring(result.scoring)
-    if result.report:
-        say(f"{counted(result.events, 'event')}{', the highest:' if result.events else '.'}")
-    for event in result.top_events:
-        when = _stretch(*(event[key] for key in ("start_seconds", "end_seconds", "start_frame", "end_frame")))
-        say(f"  {event['peak_score']:.2f}  {when}  {event['video']}  {event['reason']}")
     if result.evaluation:
         evaluation(result.evaluation)
     troubles(result.troubles)
     if result.report:
         say(f"Tables: {result.report.removesuffix('/report/index.html')}")
         say(f"Report: {result.report}")
+        undated = f"; {counted(result.undated_videos, 'video')} without a known time" * bool(result.undated_videos)
+        say(f"Times are in {result.zone}{undated}.")
+        new = result.new_incidents
+        say(f"{counted(result.incidents, 'incident')}, {len(new):,} new since the last run{':' if new else '.'}")
+        incident_table(new[:_INCIDENTS_SHOWN])
+        if len(new) > _INCIDENTS_SHOWN:
+            say("  `framesift events` lists the rest, and `framesift review` plays them.")
+
+
+def incident_table(found: Sequence["Incident"]) -> None:
+    def row(each: "Incident") -> tuple[object, ...]:
+        first, more = each.events[0], len(each.videos) - 1
+        place = f"{first.video} {_stretch(first.start_seconds, first.end_seconds, first.start_frame, first.end_frame)}"
+        verdict = ": ".join(filter(None, [each.mark, each.note]))
+        cells = each.id, f"{each.peak_score:.2f}", each.camera, wall_clock(each.start_time) or "undated"
+        return *cells, place + f" and {counted(more, 'further file')}" * bool(more), each.reason, verdict
+
+    table(list(map(row, found)))
+
+
+def incidents(found: "Incidents") -> None:
+    incident_table(found)
+    watched = [f"{camera} {footage(seconds)}" for camera, seconds in found.footage_seconds.items() if seconds]
+    where = f" in the footage of {some(watched, 20)}" if watched else ""
+    if watched or found:
+        say(f"{counted(len(found), 'incident')}{where}. Times are in {found.zone}.")
+    if blind := [camera for camera, seconds in found.footage_seconds.items() if not seconds and (watched or not found)]:
+        say(f"No footage from {some(blind, 20)}, so nothing is known of what happened there.")
 
 
 def calibration(result: "Calibration") -> None:
@@ -132,6 +159,15 @@ def status(result: "Status") -> None:
     say(f"Videos: {counts}; {footage(result.footage_seconds)} of footage.")
     sets = [(f"{kind}/{name}", each) for kind in ("features", "scores") for name, each in getattr(result, kind).items()]
     table([(name, f"{each.done:,} done", f"{each.pending:,} pending", _STALE * each.stale) for name, each in sets])
+    if days := sorted({day for own in result.coverage.values() for day in own})[-_DAYS_SHOWN:]:
+        say(
+            f"Footage on the last days that have any, in {result.timezone}; {counted(result.undated, 'undated video')}:"
+        )
+        cells = [
+            [name, *(footage(own[day]) if day in own else "none" for day in days)]
+            for name, own in result.coverage.items()
+        ]
+        table([["", *days], *cells])
     for cause, videos in result.causes.items():
         say(f"{counted(len(videos), 'video')}: {cause}")
         say(f"  {some(videos)}")
@@ -144,6 +180,7 @@ def hits(found: Sequence["Hit"]) -> None:
                 f"{hit.score:.3f}",
                 _stretch(hit.start_seconds, hit.end_seconds, hit.start_frame, hit.end_frame),
                 hit.video,
+                wall_clock(hit.time) or "",
             )
             for hit in found
         ]

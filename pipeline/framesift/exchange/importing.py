@@ -22,6 +22,7 @@ from framesift.settings import AnyPath, SetName, Settings
 from framesift.sources.source import Source
 from framesift.store import FeatureSet, ScoreSet, Store, VideoRow
 from framesift.store.features import Timeline, feature_rows
+from framesift.store.placing import place_videos
 from framesift.store.scores import Explanation, Verdict
 
 MAX_FRAMES = 100_000_000  # in one video: 38 days
@@ -86,9 +87,9 @@ def import_arrays(store: Store, source: str, settings: ImportSettings) -> int:
                 if rows.get(row.video) != row:
                     store.videos.put(row)
                 if row.video not in present:
-                    _write(stored_set, row.video, timeline, convert(_load(files, each.files, settings)))
+                    _write(stored_set, row, timeline, convert(_load(files, each.files, settings)))
                 progress.advance()
-    store.videos.all(update_index=True)
+    place_videos(store)
     return len(placed)
 
 
@@ -216,15 +217,13 @@ def _timeline(arrays: _Checked, row: VideoRow, count: int | None, settings: Impo
     return Timeline(edges, np.arange(edges[-1] + 1) / row.fps)
 
 
-def _write(stored_set: FeatureSet | ScoreSet, video: str, timeline: Timeline, array: Floats) -> None:
+def _write(stored_set: FeatureSet | ScoreSet, row: VideoRow, timeline: Timeline, array: Floats) -> None:
     if isinstance(stored_set, ScoreSet):
-        stored_set.write(
-            video, Verdict(timeline, array, 0.5, lambda _: Explanation("an imported score of 0.5 or more"))
-        )
+        stored_set.write(row, Verdict(timeline, array, 0.5, lambda _: Explanation("an imported score of 0.5 or more")))
         return
     crops, width = array.shape[1:]
-    writer = stored_set.writer(video, crops)
+    writer = stored_set.writer(row.video, crops)
     for first in range(0, len(array), 256):
         some = array[first : first + 256].reshape(-1, width)
-        writer.add(feature_rows(video, timeline.part(first, first + 256), crops, {"embedding": some}))
+        writer.add(feature_rows(row.video, timeline.part(first, first + 256), crops, {"embedding": some}))
     writer.commit()

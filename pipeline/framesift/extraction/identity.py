@@ -94,7 +94,7 @@ def _follow(store: Store, placed: dict[str, Content], rows: dict[str, VideoRow])
             if row.status == "failed":
                 moved[video] = replace(row, uri=source.uri, source=replace(source, stamp=row.stamp).to_json())
             elif (row.uri, row.stamp) == (source.uri, source.stamp) or _compare(row, placed[video]) == "same":
-                moved[video] = replace(row, uri=source.uri, stamp=source.stamp, source=source.to_json())
+                moved[video] = replace(row, uri=source.uri, stamp=source.stamp, source=source.to_json(), camera=None)
 
     moved: dict[str, VideoRow] = {}
     if differing := [video for video, each in placed.items() if _differs(rows[video], each.source)]:

@@ -1,1 +1,1 @@
-"""Pages and pictures that open from disk, with no server and no network."""
+"""Pages and pictures. They need no network, and the report opens from disk."""

@@ -4,12 +4,12 @@ from typing import Any
 
 import jinja2
 
-from framesift.console import clock
+from framesift.console import offset
 
 
 def render(page: str, **values: Any) -> bytes:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("framesift.reporting", "pages"), autoescape=True, undefined=jinja2.StrictUndefined
     )
-    environment.filters["clock"] = clock
+    environment.filters["offset"] = offset
     return environment.get_template(page).render(values).encode()

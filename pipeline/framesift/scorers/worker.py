@@ -5,7 +5,6 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import cache
 
-from framesift.cameras import assign_cameras
 from framesift.errors import FramesiftError, StorageError
 from framesift.hashing import digest
 from framesift.runtime.resources import Slot
@@ -27,7 +26,6 @@ class Need:
 @dataclass(frozen=True)
 class Task:
     row: VideoRow
-    camera: str
     needs: dict[str, Need]  # By the name of the score set.
 
     @property
@@ -36,12 +34,11 @@ class Task:
 
 
 def pending(store: Store, plans: dict[str, Plan]) -> list[Task]:
-    rows = list(store.videos.all().values())
-    cameras = assign_cameras({row.video: row.uri for row in rows}, store.cameras())
+    rows = store.videos.all().values()
     names = {name for plan in plans.values() for name in (*plan.features, plan.optional) if name}
     features = {name: store.features(name).contents() for name in names}
     read_with = {name: store.features(name).ledger.entries() for name in names}
-    tasks = {row.video: Task(row, cameras[row.video], {}) for row in rows if row.status != "failed"}
+    tasks = {row.video: Task(row, {}) for row in rows if row.status != "failed"}
     for name, plan in plans.items():
         score_set, tailoring = store.scores(name), cache(plan.tailoring)
         done, made_with = score_set.contents() if score_set.made_by(plan.recipe) else (), score_set.ledger.entries()
@@ -49,7 +46,11 @@ def pending(store: Store, plans: dict[str, Plan]) -> list[Task]:
             if all(video in features[each] for each in plan.features):
                 optional = [each for each in filter(None, [plan.optional]) if video in features[each]]
                 lacks_optional = bool(plan.optional) and not optional
-                inputs = [tailoring(task.camera), lacks_optional, *(read_with[each][video] for each in optional)]
+                inputs = [
+                    tailoring(task.row.camera or ""),
+                    lacks_optional,
+                    *(read_with[each][video] for each in optional),
+                ]
                 entry, held = digest(inputs) if any(inputs) else "", video in done
                 if not held or made_with[video] != entry:
                     task.needs[name] = Need((*plan.features, *optional), entry, held)
@@ -88,8 +89,8 @@ class ScoreVideos:
                     for each in {each for need in task.needs.values() for each in need.features}
                 }
                 for name, need in task.needs.items():
-                    verdict = self._judges[name]([opened[each] for each in need.features], task.camera)
-                    self._store.scores(name).write(task.row.video, verdict)
+                    verdict = self._judges[name]([opened[each] for each in need.features], task.row.camera or "")
+                    self._store.scores(name).write(task.row, verdict)
         except StorageError:
             raise
         except FramesiftError as error:

@@ -18,6 +18,7 @@ from framesift.hashing import digest
 from framesift.job import Job
 from framesift.labels.annotations import Annotation
 from framesift.labels.folders import load_annotations, load_split
+from framesift.reviewing.marking import as_annotations
 from framesift.runtime.runner import Runner
 from framesift.store import ScoreSet, Store
 
@@ -41,10 +42,11 @@ class Evaluation(Brief):
         return not any(each["failed"] or each["partial"] for each in self.metrics.values())
 
 
-def load_truth(job: Job) -> Truth:
-    if not job.annotations:
-        raise UsageError("evaluating needs --annotations FILE")
-    return Truth(load_annotations(job.annotations, job.evaluation), load_split(job.split) if job.split else None)
+def load_truth(store: Store, job: Job) -> Truth:
+    """With no annotations, or with OUT's own `marks` as them, the marks serve."""
+    marked = job.annotations in (None, f"{store.root}/marks")
+    annotations = as_annotations(store) if marked else load_annotations(job.annotations or "", job.evaluation)
+    return Truth(annotations, load_split(job.split) if job.split else None)
 
 
 def evaluate(store: Store, job: Job, runner: Runner, truth: Truth, names: Sequence[str] = ()) -> Evaluation:
@@ -70,7 +72,7 @@ def evaluate(store: Store, job: Job, runner: Runner, truth: Truth, names: Sequen
             wanted = some(selection.missing + selection.failed, 3)
             raise UsageError(f"none of the annotated videos has '{name}' scores; they include {wanted}")
     protocol = job.evaluation.model_dump(mode="json") | {
-        "annotations": job.annotations and locate(job.annotations).name,
+        "annotations": locate(job.annotations).name if job.annotations else "marks",
         "split": job.split and locate(job.split).name,
         "framesift": version("framesift"),
     }

@@ -11,6 +11,7 @@ from framesift.runtime.runner import Runner
 from framesift.sources.discovery import Discovery
 from framesift.sources.source import VIDEO_SUFFIXES, Source
 from framesift.store import Store
+from framesift.store.placing import place_videos
 
 
 def find_videos(store: Store, job: Job) -> list[Source]:
@@ -37,6 +38,7 @@ def extract(
             store.planned.write_json(list(videos))
             Rounds(store, group, job.span_seconds, job.decode_timeout_seconds, summary).finish(tasks, runner)
             rows = store.videos.all(update_index=True)
+    place_videos(store)
     plan.note_unreachable(store, videos, rows)
     summary.troubles = store.troubles.of(rows[video] for video in videos if video in rows)
     return summary

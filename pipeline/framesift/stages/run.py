@@ -1,6 +1,6 @@
 """The whole job: extract, train if asked, score, evaluate if there are annotations, and report."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from framesift.console import Brief
@@ -8,10 +8,13 @@ from framesift.extraction.plan import sets_to_replace
 from framesift.extraction.summary import Extraction
 from framesift.job import Job
 from framesift.reporting.report import write_report
+from framesift.reviewing.desk import Desk
+from framesift.reviewing.incidents import Incident
 from framesift.runtime.runner import Runner
 from framesift.stages.evaluate import Evaluation, evaluate, load_truth
 from framesift.stages.extract import extract, find_videos
 from framesift.stages.recipes import needed_features
+from framesift.stages.review import findings
 from framesift.stages.score import Scoring, plan_scores, score
 from framesift.stages.train import train
 from framesift.store import Store
@@ -29,6 +32,10 @@ class Run(Brief):
     events: int = 0
     top_events: tuple[dict[str, Any], ...] = ()  # rows of the events table
     report: str | None = None
+    incidents: int = 0
+    new_incidents: list[Incident] = field(default_factory=list)  # No earlier run has ended with them.
+    zone: str | None = None
+    undated_videos: int = 0
 
     @property
     def troubles(self) -> list[Trouble]:
@@ -37,7 +44,7 @@ class Run(Brief):
 
 def run(store: Store, job: Job, runner: Runner) -> Run:
     """Whatever can be found wrong at the start is, before hours go into extraction."""
-    truth = load_truth(job) if job.annotations else None
+    truth = load_truth(store, job) if job.annotations else None
     variants = [_with_model_path(store, each) for each in job.expand()]
     sources = find_videos(store, job) if job.sources else []
     recipes = needed_features(store, variants) if sources else {}
@@ -56,13 +63,8 @@ def run(store: Store, job: Job, runner: Runner) -> Run:
     if truth:
         result.evaluation = evaluate(store, job, runner, truth, names)
     best = result.evaluation.comparison[0]["name"] if result.evaluation and result.evaluation.comparison else names[0]
-    found = write_report(store, best, job.report, only_if_changed=True)
-    result.events, result.top_events, result.report = (
-        found["events"],
-        tuple(found["top"]),
-        f"{store.root}/report/index.html",
-    )
-    return result
+    write_report(desk := Desk(store, best), job.report, only_if_changed=True)
+    return replace(result, report=f"{store.report}/index.html", **findings(desk))
 
 
 def _with_model_path(store: Store, job: Job) -> Job:

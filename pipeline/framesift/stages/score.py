@@ -15,6 +15,7 @@ from framesift.scorers.base import Plan, Request
 from framesift.scorers.worker import ScoreVideos, pending, recorded
 from framesift.store import Store
 from framesift.store.models import StoredModel
+from framesift.store.placing import place_videos
 from framesift.store.recipes import Record
 from framesift.store.troubles import Trouble
 
@@ -71,6 +72,7 @@ def plan_scores(store: Store, jobs: Sequence[Job], available: dict[str, Record])
 
 def score(store: Store, runner: Runner, plans: dict[str, Plan]) -> Scoring:
     """Score every video whose features have no scores under these recipes yet."""
+    place_videos(store)
     summary, tasks = Scoring(list(plans)), pending(store, plans)
     if not tasks:
         return summary
@@ -91,4 +93,5 @@ def score(store: Store, runner: Runner, plans: dict[str, Plan]) -> Scoring:
     summary.scored = len(scored)
     for name in needed:
         store.scores(name).note_devices(devices)
+        store.events(name).read(update_index=True)
     return summary

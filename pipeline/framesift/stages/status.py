@@ -4,8 +4,13 @@ import re
 from collections import defaultdict
 from dataclasses import dataclass
 
+import pyarrow.compute as pc
+
 from framesift.console import Brief
+from framesift.reviewing.coverage import coverage_of
 from framesift.store import Store
+from framesift.store.placing import placed_videos
+from framesift.store.videos import as_rows
 
 
 @dataclass(frozen=True)
@@ -25,12 +30,16 @@ class Status(Brief):
     features: dict[str, SetStatus]
     scores: dict[str, SetStatus]
     causes: dict[str, list[str]]  # the videos that each one befell
-    running: str | None  # the job that is writing now
+    running: str | None  # The job that is writing now.
+    timezone: str
+    coverage: dict[str, dict[str, float]]  # For each camera, the seconds of footage on each local date.
+    undated: int  # The videos whose time is unknown.
 
 
 def status(store: Store) -> Status:
     """It only reads, so it works beside a running job."""
-    rows = store.videos.all()
+    table = placed_videos(store, zone := store.zone())
+    rows = as_rows(table.sort_by("video"))
     unread = set(store.planned.read_json() or []) - rows.keys()
     extractable = {
         row.video for row in rows.values() if row.status != "failed" and row.source and not row.failed_recipes
@@ -53,4 +62,7 @@ def status(store: Store) -> Status:
     counts = [sum(row.status == name for row in rows.values()) for name in ("ok", "partial", "failed")]
     seconds = sum(row.seconds or 0 for row in rows.values())
     by_size = dict(sorted(causes.items(), key=lambda item: -len(item[1])))
-    return Status(counts[0], counts[1], counts[2], len(unread), seconds, features, scores, by_size, store.running_job())
+    cameras = coverage_of(table.filter(pc.field("status") != "failed"), zone)
+    days = {camera: {day: sum(hours) for day, hours in each.days.items()} for camera, each in cameras.items()}
+    facts = len(unread), seconds, features, scores, by_size, store.running_job(), zone.key, days
+    return Status(counts[0], counts[1], counts[2], *facts, sum(each.undated_videos for each in cameras.values()))

@@ -4,14 +4,19 @@ from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import Self
+from zoneinfo import ZoneInfo
 
 import pyarrow as pa
+import tzlocal
 
-from framesift.cameras import CameraSettings, assign_cameras
+from framesift.cameras.naming import assign_cameras
+from framesift.cameras.settings import CameraSettings
 from framesift.errors import FramesiftError, StorageError, UsageError
 from framesift.files import Location, locate
 from framesift.store import lease, migration, schemas, staging
 from framesift.store.folder import TableFolder
+from framesift.store.index import IndexedTable
+from framesift.store.marks import Marks
 from framesift.store.recipes import Record
 from framesift.store.schemas import FORMAT_VERSION
 from framesift.store.sets import FeatureSet, ScoreSet
@@ -20,8 +25,9 @@ from framesift.store.videos import VideoRow, Videos
 
 __all__ = ["FeatureSet", "ScoreSet", "Store", "VideoRow"]
 
+_DERIVED_FOLDERS = ("spans", "banks", "events", "looks")
 MARKER = "framesift.json"
-_FOLDERS = {"videos", "features", "scores", "events", "metrics", "recipes", "report"}
+_FOLDERS = {"videos", "features", "scores", "events", "metrics", "marks", "recipes", "report"}
 
 
 @dataclass(frozen=True)
@@ -82,6 +88,15 @@ class Store:
     def videos(self) -> Videos:
         return Videos(self._table("videos", schemas.VIDEOS), self.work / "videos.index")
 
+    @property
+    def marks(self) -> Marks:
+        # A job clears its own scratch folder at any time.
+        return Marks(TableFolder(self.root / "marks", self.work / "marking", schemas.MARKS), self.work / "marks.index")
+
+    def events(self, name: str) -> IndexedTable:
+        """All of a score set's events at once."""
+        return IndexedTable(self.scores(name).tables[1], self.work / f"events/{name}.index")
+
     def features(self, name: str) -> FeatureSet:
         return FeatureSet(name, self.root / f"recipes/features/{name}.json", (self._table(f"features/{name}"),))
 
@@ -125,6 +140,24 @@ class Store:
         if (after := (before := self.cameras()) | dict(cameras)) != before:
             (self.root / "recipes/cameras.json").write_json({name: each.explicit() for name, each in after.items()})
 
+    def zone(self) -> ZoneInfo:
+        return ZoneInfo((self.root / "recipes/timezone.json").read_json() or tzlocal.get_localzone_name() or "UTC")
+
+    def remember_zone(self, name: str | None) -> None:
+        """With no name, the zone stays, and at first it is this machine's."""
+        file = self.root / "recipes/timezone.json"
+        if (chosen := name or self.zone().key) != file.read_json():
+            file.write_json(chosen)
+
+    def score_name(self, wanted: str | None, default: str = "trace") -> str:
+        """The score set that a command means, which must follow from the stored features."""
+        names = self._names("scores")
+        if (name := wanted or (names[0] if names and default not in names else default)) not in names:
+            raise UsageError(f"there are no scores '{name}'; OUT has {', '.join(names) or 'none'}")
+        if why := self.staleness(name):
+            raise UsageError(why)
+        return name
+
     def camera_of(self, uris: Mapping[str, str] | None = None) -> dict[str, str]:
         """The camera of each stored video, and of those in `uris`."""
         stored = {video: row.uri for video, row in self.videos.all().items()}
@@ -161,11 +194,12 @@ class Store:
 
     def erase(self, videos: Collection[str]) -> None:
         """Leave no trace of these videos. Their rows go last, so that a killed job's rerun still finds them."""
-        for leftover in (self.report, self.listings, self.unpacked, self.work / "spans", self.work / "banks"):
+        for leftover in (self.report, self.listings, self.unpacked, *(self.work / name for name in _DERIVED_FOLDERS)):
             leftover.remove_tree()
         for memo in (self.planned, self.work / "report.json", self.work / "videos.index"):
             memo.remove()
         self.troubles.update(dict.fromkeys(videos))
+        self.marks.erase(videos)
         self.remove_results(videos)
         for stored_set in self.sets():
             stored_set.ledger.update(dict.fromkeys(videos, ""))

@@ -12,6 +12,8 @@ def _column(name: str, kind: pa.DataType, meaning: str) -> pa.Field:
 
 
 _VIDEO = _column("video", pa.string(), "The video's id: its path from the source's own name down")
+_TIME = pa.timestamp("us", "UTC")
+_CAMERA = _column("camera", pa.string(), "The camera, by the path or the `cameras` setting")
 _BOX = "left, top, right and bottom, in fractions of the picture"
 _RANGE = [
     _column("start_frame", pa.int64(), "First frame, counted from 0 in display order"),
@@ -31,7 +33,7 @@ VIDEOS = pa.schema(
         _column("height", pa.int32(), "Height as displayed"),
         _column("status", pa.string(), "ok, partial (damaged; what could be read is stored) or failed"),
         _column("error", pa.string(), "The cause, if anything went wrong"),
-        _column("recorded_at", pa.timestamp("us", "UTC"), "When the recording began, if the file says"),
+        _column("recorded_at", _TIME, "When the container says that the recording began"),
         _column("stamp", pa.string(), "Size with time, ETag or CRC. When this changes, the content is compared"),
         _column("fingerprint", pa.string(), "A hash of the file's size and both ends, equal for copies"),
         _column("source", pa.string(), "JSON that leads to the bytes; null for an imported video"),
@@ -40,6 +42,8 @@ VIDEOS = pa.schema(
         _column(
             "crc32", pa.uint32(), "The CRC-32 of the whole file; null if it was imported, or last read in format 1"
         ),
+        _CAMERA,
+        _column("start_time", _TIME, "When it began, by its path or else its container; null if that is unknown"),
     ]
 )
 
@@ -91,5 +95,23 @@ EVENTS = pa.schema(
         _column("anomalous_sentences", pa.list_(pa.string()), "TRACE: the nearest anomalous sentences"),
         _column("normal_sentences", pa.list_(pa.string()), "TRACE: the nearest normal sentences"),
         _column("box", pa.list_(pa.float32()), f"TRACE: where it is at its peak, as {_BOX}"),
+        _CAMERA,
+        _column("start_time", _TIME, "When it began; null if the video's time is unknown"),
+        _column("end_time", _TIME, "When it ended"),
+    ]
+)
+
+MARKS = pa.schema(
+    [
+        _column("incident", pa.string(), "The id that the incident had when it was marked"),
+        _column("mark", pa.string(), "confirmed or dismissed"),
+        _column("note", pa.string(), "What the reviewer wrote"),
+        _column("marked_at", _TIME, "When. Of marks that overlap, the latest counts"),
+        _VIDEO,
+        _column("fingerprint", pa.string(), "That of the footage. The mark never passes to other footage"),
+        _column("crc32", pa.uint32(), "Likewise"),
+        *_RANGE,
+        _column("peak_frame", pa.int64(), "The frame whose look the ranking learns from"),
+        _column("kind", pa.string(), "The kind that it was flagged as"),
     ]
 )

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from datetime import datetime, timedelta
 
 import numpy as np
 import pyarrow as pa
@@ -10,6 +11,7 @@ from framesift.arrays import Floats, runs
 from framesift.errors import FramesiftError
 from framesift.store import schemas
 from framesift.store.features import Timeline
+from framesift.store.folder import with_schema
 
 
 @dataclass(frozen=True)
@@ -62,4 +64,20 @@ def verdict_rows(video: str, verdict: Verdict) -> tuple[pa.Table, pa.Table]:
         "score": np.repeat(scores, lengths),
         "anomalous": np.repeat(flagged, lengths),
     }
-    return pa.table(rows, schemas.SCORES), pa.table(events, schemas.EVENTS)
+    return pa.table(rows, schemas.SCORES), with_schema(
+        pa.table(events, pa.schema(map(schemas.EVENTS.field, events))), schemas.EVENTS
+    )
+
+
+def placed(events: pa.Table, camera: str | None, start_time: datetime | None) -> pa.Table:
+    """One video's events with its camera, and with wall-clock times if it has a start."""
+    columns: dict[str, list[object]] = {"camera": [camera] * len(events)}
+    for edge in ("start", "end"):
+        offsets = events[f"{edge}_seconds"].to_pylist()
+        columns[f"{edge}_time"] = [
+            start_time + timedelta(seconds=x) if start_time and x is not None else None for x in offsets
+        ]
+    for name, values in columns.items():
+        column = schemas.EVENTS.field(name)
+        events = events.set_column(schemas.EVENTS.get_field_index(name), column, pa.array(values, column.type))
+    return events

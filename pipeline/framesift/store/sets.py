@@ -14,7 +14,7 @@ from framesift.store.features import Features, FeatureWriter, open_features
 from framesift.store.folder import Contents, TableFolder, file_name
 from framesift.store.ledger import Ledger
 from framesift.store.recipes import Recipe, Record, differences, fixed_part
-from framesift.store.scores import Verdict, verdict_rows
+from framesift.store.scores import Verdict, placed, verdict_rows
 from framesift.store.videos import VideoRow
 
 
@@ -124,7 +124,12 @@ class ScoreSet(StoredSet):
     def events(self, video: str) -> pa.Table:
         return self.tables[1].read(video)
 
-    def write(self, video: str, verdict: Verdict) -> None:
-        frames, events = verdict_rows(video, verdict)
-        self.tables[1].write(video, events)
-        self.tables[0].write(video, frames)
+    def write(self, row: VideoRow, verdict: Verdict) -> None:
+        frames, events = verdict_rows(row.video, verdict)
+        self.tables[1].write(row.video, placed(events, row.camera, row.start_time))
+        self.tables[0].write(row.video, frames)
+
+    def place(self, row: VideoRow) -> None:
+        """Bring a video's events into line with its camera and time."""
+        if not (events := placed(earlier := self.events(row.video), row.camera, row.start_time)).equals(earlier):
+            self.tables[1].write(row.video, events)

@@ -146,7 +146,7 @@ def _abruptness(greys: Sequence[Pixels], box: Box, intervals: tuple[float, float
     old_speed, new_speed, turn = (np.hypot(each[..., 0], each[..., 1]) for each in (old, new, new - old))
     share = (turn + np.maximum(old_speed - new_speed, 0)) / (old_speed + new_speed + _FLOW_NOISE_PIXELS)
     # What would leave the crop, or has only just entered it, cannot be followed.
-    ends = np.dstack(np.mgrid[:_FLOW_SIDE, :_FLOW_SIDE][::-1]) - np.stack([backward, forward])
+    ends = np.indices((_FLOW_SIDE, _FLOW_SIDE)).T - np.stack([backward, forward])
     followed = ((ends >= _FLOW_NOISE_PIXELS) & (ends < _FLOW_SIDE - _FLOW_NOISE_PIXELS)).all(axis=(0, 3))
     weights = _change(crops[1], crops[::2])
     return float((share * weights)[followed].sum() / (weights.sum() + 100))  # A few changed pixels prove nothing.

@@ -173,4 +173,4 @@ def test_a_learned_bar_keeps_hours_of_the_same_camera_quiet_and_moves_either_way
     bar = learn_bars([Margins(3600, {group: sample})], events_per_hour=1)["fall"]
     assert (bar > group.bar) == (usual > 0)
     assert (later > bar).sum() <= 10
-    assert bar < 0.005 if usual < 0 else bar < later.max()
+    assert bar < 0.005 if usual < 0 else bar < sample.max() + 0.003

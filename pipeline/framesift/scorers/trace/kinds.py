@@ -22,14 +22,14 @@ def _group(name: str, kinds: str, bar: float, lasting: bool = False) -> Group:
 
 
 BUILT_IN = (
-    _group("violence", "fighting, assault, abuse, arrest, riot", 0.026),
+    _group("violence", "fighting, assault, abuse, arrest, riot", 0.025),
     _group("crime", "robbery, shooting, burglary, shoplifting, stealing, vandalism, intrusion", 0.017),
-    _group("road accident", "road accident", 0.0125),
+    _group("road accident", "road accident", 0.0135),
     _group("fall", "fall", 0.019, lasting=True),
     _group("fire", "arson, explosion", 0.012, lasting=True),
-    _group("flooding", "flooding", 0.023, lasting=True),
+    _group("flooding", "flooding", 0.022, lasting=True),
     _group("workplace accident", "workplace accident", 0.015, lasting=True),
-    _group("panic", "panic", 0.019),
+    _group("panic", "panic", 0.02),
     _group("vehicle on a footpath", "vehicle on a footpath", 0.015),
 )
 

@@ -9,7 +9,7 @@ from framesift.settings import AnyPath, Settings
 Template = Annotated[str, StringConstraints(pattern=r"\{\}")]
 
 
-MOTION_DEFAULTS = {"smoothing_seconds": 0.75}  # Longer smoothing would flatten a fall.
+MOTION_DEFAULTS = {"motion_weight": 0.02}  # Abruptness is a better cue than the change between whole pictures.
 
 
 class TraceSettings(Settings):
@@ -34,11 +34,11 @@ class TraceSettings(Settings):
     aggregation: Literal["mean", "max", "softmax"] = "mean"
     """How their similarities become one."""
     motion_weight: NonNegativeFloat = 0.015
-    """What each e-fold of change between snippets adds to the margin. With `look: motion`, of abruptness."""
+    """What each e-fold of change between snippets adds to a margin. With `look: motion`, 0.02, for abruptness."""
     camera_offset: NonNegativeFloat = 0.02
     """The most that is taken off the margins of a camera whose ordinary view looks alarming."""
     smoothing_seconds: NonNegativeFloat = 1.0
-    """The deviation of a Gaussian over time. With `look: motion`, it is 0.75."""
+    """The deviation of a Gaussian over time."""
     merge_gap_seconds: NonNegativeFloat = 3.0
     """Dips shorter than this are filled, so that an event does not flicker."""
     bias: float = 0.027

@@ -1,6 +1,7 @@
 import pytest
 
-from framesift.cameras import CameraSettings, assign_cameras
+from framesift.cameras.naming import assign_cameras
+from framesift.cameras.settings import CameraSettings
 from framesift.errors import UsageError
 from framesift.job import Job
 

@@ -1,0 +1,1 @@
+"""Which camera a video is from, and when it began."""

@@ -1,0 +1,1 @@
+"""What a person works through: incidents, their footage and their marks."""

@@ -79,7 +79,7 @@ def command(*arguments, env=None, every=1):
     return Cost(time.perf_counter() - started, peak / 1e9, largest / 1e9, stdout)
 
 
-def film(path, frames, size=(320, 240)):
+def film(path, frames, size=(320, 240), keyframe_interval=60):
     """H.264 of a texture that pans, at about a surveillance camera's bit rate."""
     width, height = size
     noise = np.random.default_rng(0).normal(size=(height, 2 * width, 3)).astype(np.float32)
@@ -87,7 +87,7 @@ def film(path, frames, size=(320, 240)):
     texture = (128 + 60 * texture / texture.std()).clip(0, 255).astype(np.uint8)
     Path(path).parent.mkdir(parents=True, exist_ok=True)
     with av.open(str(path), "w") as container:
-        stream = container.add_stream("libx264", FPS, {"preset": "veryfast", "g": "60"})
+        stream = container.add_stream("libx264", FPS, {"preset": "veryfast", "g": str(keyframe_interval)})
         stream.width, stream.height, stream.bit_rate = width, height, max(300_000, 2 * width * height)
         for number in range(frames):
             left = 2 * number % width

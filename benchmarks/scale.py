@@ -4,7 +4,9 @@ import argparse
 import multiprocessing
 import os
 import shutil
+import statistics
 import tempfile
+from datetime import datetime, timedelta
 from pathlib import Path
 from types import SimpleNamespace
 from unittest import mock
@@ -27,18 +29,27 @@ from benchmarks.measuring import (
 from framesift.arrays import unit
 from framesift.extraction import plan
 from framesift.extraction.identity import identify
+from framesift.files import locate
 from framesift.job import Job
 from framesift.scorers.trace import bank_making, embedding
 from framesift.scorers.trace.bank import Trace, as_table
 from framesift.scorers.trace.bank_files import built_in_bank, write_bank
+from framesift.sources.discovery import Discovery
 from framesift.stages.extract import find_videos
 from framesift.stages.recipes import recipes_of
 from framesift.store import Store, VideoRow
+from framesift.store.placing import place_videos
 from tests.support.browser import chromium
 from tests.support.tables import add_features, store_with_scores
 
 # Four times cheaper than the default, so that what each file costs weighs four times more.
-CHEAP_CLIP = ("--set", "clip.model=timm/vit_base_patch32_clip_224.openai", "--set", "span_seconds=1e6")
+CHEAP_CLIP = (
+    "--encoder=clip",
+    "--set",
+    "clip.model=timm/vit_base_patch32_clip_224.openai",
+    "--set",
+    "span_seconds=1e6",
+)
 OFTEN = 0.1  # seconds between readings of memory, for jobs with a limit on it: their peaks are brief
 
 
@@ -155,7 +166,6 @@ def trm(folder):
 
 def _million_traces(folder):
     """In a process of its own. Random vectors stand in for the text tower, which needs hours on a CPU for these."""
-    from framesift.files import locate
     from framesift.scorers.trace.detector import Detector, Pictures, Tailoring
     from framesift.scorers.trace.retrieval import Retriever
 
@@ -205,7 +215,45 @@ def report(folder):
         )
 
 
-BENCHMARKS = {each.__name__: each for each in (scoring, search, clips, planning, evaluation, trm, bank, report)}
+def review(folder):
+    """100,000 ten-minute videos from 50 cameras, one in ten with an event. The scores are two frames long."""
+    start = datetime(2026, 3, 1)
+    names = (f"cam{n % 50}/{start + timedelta(minutes=10 * (n // 50)):%Y-%m-%d/%H%M%S}.mp4" for n in range(100_000))
+    scores = {name: [0.9 * (number // 50 % 10 == 0), 0] for number, name in enumerate(names)}
+    with mock.patch.object(os, "fsync"), store_with_scores(folder, scores, seconds=600).writing() as store:
+        place_videos(store)
+        store.events("model").read(update_index=True)
+    listing = statistics.median(command("events", folder, "--json", every=None).seconds for _ in range(3))
+    with chromium(shutil.which("chromium")) as browser, framesift.review(folder) as server:
+
+        def open_page():
+            (page := browser.new_page()).goto(server.url)
+            page.wait_for_selector("#queue li")
+
+        yield (
+            "100,000 videos and 10,000 incidents: `events --json`; the review page",
+            f"{listing:.1f} s; {median_seconds(open_page):.1f} s",
+        )
+
+
+def playback(folder):
+    """The worst case: the incident begins just before a keyframe, in groups of 250 pictures."""
+    video = film(folder / "gate/a.mp4", 20 * FPS, (1920, 1080), keyframe_interval=250)
+    (source,) = Discovery(locate(folder), locate(folder)).find([str(video)])
+    store_with_scores(folder / "out", {"a.mp4": np.where(np.arange(500) // 138 == 2, 0.9, 0)}, source=source.to_json())
+    with chromium(shutil.which("chromium")) as browser, framesift.review(folder / "out") as server:
+        page = browser.new_page()
+
+        def start():
+            page.goto(server.url)
+            page.wait_for_function("() => document.getElementById('player').currentTime > 0")
+
+        yield "From opening the review page to a 1080p incident playing", f"{seconds_of(start):.1f} s"
+
+
+BENCHMARKS = {
+    each.__name__: each for each in (scoring, search, clips, planning, evaluation, trm, bank, report, review, playback)
+}
 
 
 def run(names):

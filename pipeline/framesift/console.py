@@ -51,6 +51,8 @@ def wall_clock(time: datetime | None) -> str | None:
 
 
 def footage(seconds: float) -> str:
+    if 0 < seconds < 6:
+        return f"{math.ceil(seconds)} s"
     return f"{seconds / 3600:,.1f} h" if seconds >= 3600 else f"{seconds / 60:.1f} min"
 
 

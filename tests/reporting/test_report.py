@@ -144,7 +144,7 @@ def test_filters_count_the_undated_and_tell_no_footage_from_no_incident(tmp_path
         expect(page.locator("#event-count")).to_contain_text(sentence)
         expect(page.locator("#event-count")).to_contain_text("1 undated incident")
     page.get_by_role("link", name="Coverage").click()
-    expect(page.locator(".strip + span")).to_have_text(["0.1 min, no incidents", "No footage", "0.1 min, 1 incident"])
+    expect(page.locator(".strip + span")).to_have_text(["4 s, no incidents", "No footage", "4 s, 1 incident"])
     page = browse(framesift.report(tmp_path, since="2026-03-01", until="2026-03-02"))
     expect(page.locator(".totals").first).to_contain_text("undated, and left out1")
     expect(page.locator("#event-list .card")).to_have_count(1)

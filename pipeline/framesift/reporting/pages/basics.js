@@ -17,7 +17,7 @@ const svg = (tag, attributes, ...children) => fill(document.createElementNS("htt
 
 const counted = (number, noun) => `${number.toLocaleString("en")} ${noun}${number === 1 ? "" : "s"}`;
 const two = (value) => String(Math.floor(value)).padStart(2, "0");
-const amount = (seconds) => (seconds >= 3600 ? `${(seconds / 3600).toFixed(1)} h` : `${(seconds / 60).toFixed(1)} min`);
+const amount = (seconds) => (seconds >= 3600 ? `${(seconds / 3600).toFixed(1)} h` : seconds >= 6 ? `${(seconds / 60).toFixed(1)} min` : `${Math.ceil(seconds)} s`);
 const weekday = (day) => new Date(`${day}T12:00Z`).toLocaleDateString("en", { weekday: "short", timeZone: "UTC" });
 const wallClock = new Intl.DateTimeFormat("sv", { dateStyle: "short", timeStyle: "medium", timeZone: data.zone });
 

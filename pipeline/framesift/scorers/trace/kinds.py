@@ -28,7 +28,7 @@ BUILT_IN = (
     _group("fall", "fall", 0.019, lasting=True),
     _group("fire", "arson, explosion", 0.012, lasting=True),
     _group("flooding", "flooding", 0.022, lasting=True),
-    _group("workplace accident", "workplace accident", 0.015, lasting=True),
+    _group("workplace accident", "workplace accident", 0.02, lasting=True),
     _group("panic", "panic", 0.02),
     _group("vehicle on a footpath", "vehicle on a footpath", 0.015),
 )

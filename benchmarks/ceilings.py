@@ -84,7 +84,7 @@ class BareEncoder:
 def decoded_videos_per_second(job, video, processes):
     """Decoder processes, and their pixels' way to the worker."""
     scratch = locate(video.parent / "scratch")
-    (source,) = Discovery(scratch, scratch).find([str(video)])
+    (source,) = Discovery(scratch, scratch).footage([str(video)]).videos
     samplings = {name: Sampling(SNIPPET_FRAMES, job.spec(name).picks(SNIPPET_FRAMES)) for name in job.encoders}
     order = Order(source, scratch, samplings, "pyav", Span(), None)
     decoders = [Supervisor(60, DEVICE.type == "cuda") for _ in range(processes)]
@@ -136,7 +136,7 @@ def worker_snippets_per_second(video, replayed):
         mock.patch.object(Supervisor, "decode", replay if replayed else decode),
     ):
         store = Store.open(folder, create=True)
-        (source,) = Discovery(store.listings, store.unpacked).find([str(video)])
+        (source,) = Discovery(store.listings, store.unpacked).footage([str(video)]).videos
         with closing(Extractor(store, recipes, 1e9, 60, Slot(CORES, "cpu"))) as worker:
             worker([Task("warm-up", source, {"free": ""})])
             started.append(time.perf_counter())

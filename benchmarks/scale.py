@@ -239,7 +239,7 @@ def review(folder):
 def playback(folder):
     """The worst case: the incident begins just before a keyframe, in groups of 250 pictures."""
     video = film(folder / "gate/a.mp4", 20 * FPS, (1920, 1080), keyframe_interval=250)
-    (source,) = Discovery(locate(folder), locate(folder)).find([str(video)])
+    (source,) = Discovery(locate(folder), locate(folder)).footage([str(video)]).videos
     store_with_scores(folder / "out", {"a.mp4": np.where(np.arange(500) // 138 == 2, 0.9, 0)}, source=source.to_json())
     with chromium(shutil.which("chromium")) as browser, framesift.review(folder / "out") as server:
         page = browser.new_page()

@@ -14,7 +14,7 @@ from pathlib import Path
 
 import torch
 
-from benchmarks import baseline, ceilings, scale, stock_i3d
+from benchmarks import baseline, ceilings, scale, still, stock_i3d
 from benchmarks.measuring import (
     CORES,
     FPS,
@@ -146,6 +146,7 @@ def main():
         for recipe, size in itertools.product(chosen.recipes, chosen.sizes):
             print_row(*extraction(folder / "case", weights, bare, recipe, size))
         if not chosen.extraction_only:
+            still.table(folder / "still", files=6 * CORES, turns=2)
             free_network(folder / "free")
             start_up(folder / "start")
             scale.run(["scoring"])

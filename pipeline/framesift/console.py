@@ -1,11 +1,13 @@
 """Progress and notes, which go to stderr, and the formats for showing values to a person."""
 
 import math
+import os
 import re
 import reprlib
 import sys
 import time
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from dataclasses import fields
 from datetime import datetime
 from functools import cache
@@ -128,3 +130,16 @@ class Progress:
         elif self._work:
             parts.append(f"{clock(elapsed * max(0, self._total_work / self._work - 1))} left")
         return ", ".join(filter(None, [*parts, self._remark]))
+
+
+def by_suffix(files: Iterable[str]) -> dict[str, list[str]]:
+    """The commonest suffix comes first."""
+    kinds = defaultdict(list)
+    for file in files:
+        kinds[os.path.splitext(file)[1].lower() or "without a suffix"].append(file)
+    return dict(sorted(kinds.items(), key=lambda item: -len(item[1])))
+
+
+def file_kinds(files: Sequence[str]) -> str:
+    kinds = [f"{len(own):,} {suffix}" for suffix, own in by_suffix(files).items()]
+    return f"{counted(len(files), 'file')} that {'is' if len(files) == 1 else 'are'} not footage: {some(kinds, 8)}"

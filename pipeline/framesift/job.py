@@ -80,6 +80,8 @@ class Job(SnippetSpec):
     """Where workers run. `auto` takes Ray for a cluster, several GPUs, or where it ends sooner."""
     address: str | None = None
     """A Ray cluster to join, as HOST:PORT or `auto`. By default RAY_ADDRESS, or else an embedded Ray."""
+    frames_fps: Annotated[float, Field(ge=1e-4, le=1000)] | None = None
+    """The frame rate of folders of numbered frames. By default the one that each was read at, or else 25."""
     span_seconds: PositiveFloat = 600
     """Longer MP4 and MOV videos are split into spans of about this length."""
     decode_timeout_seconds: Annotated[float, Field(ge=1, le=86_400)] = 60
@@ -180,6 +182,15 @@ def parse_assignments(assignments: Iterable[str]) -> dict[str, Any]:
 
 class _Loader(yaml.SafeLoader):
     """YAML's own reading of `off` and `no` as false would break `context: off`. Pydantic knows where they mean that."""
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        lines: dict[str, int] = {}
+        for key, _ in node.value:
+            if str(key.value) in lines:
+                both = f"{lines[str(key.value)]} and {key.start_mark.line + 1}"
+                raise yaml.YAMLError(f"'{key.value}' is given twice, on lines {both}; keep one")
+            lines[str(key.value)] = key.start_mark.line + 1
+        return super().construct_mapping(node, deep)
 
 
 _Loader.add_constructor("tag:yaml.org,2002:bool", lambda loader, node: str(node.value).lower())

@@ -281,6 +281,8 @@ class Options(TypedDict, total=False):
     """Where workers run. `auto` takes Ray for a cluster, several GPUs, or where it ends sooner."""
     address: str | None
     """A Ray cluster to join, as HOST:PORT or `auto`. By default RAY_ADDRESS, or else an embedded Ray."""
+    frames_fps: float | None
+    """The frame rate of folders of numbered frames. By default the one that each was read at, or else 25."""
     span_seconds: float
     """Longer MP4 and MOV videos are split into spans of about this length."""
     decode_timeout_seconds: float

@@ -173,7 +173,7 @@ class ReviewServer:
     def _play_moment(self) -> Response:
         """Only an id in the store leads to a file."""
         video, seconds = request.args.get("video", ""), request.args.get("seconds", 0.0, type=float)
-        if not ((row := self._desk.rows([video]).get(video)) and row.source and 0 <= seconds <= (row.seconds or -1)):
+        if not ((row := self._desk.rows([video]).get(video)) and row.source and 0 <= seconds <= row.end_seconds):
             abort(404)
         return self._play([Stretch(row, max(0, seconds - 2 * AROUND_SECONDS), seconds + 2 * AROUND_SECONDS)])
 

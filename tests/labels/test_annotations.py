@@ -95,7 +95,7 @@ def test_a_spreadsheet_in_frames(file, text, settings):
         ("a 1 2 3.5 4.5", "line 1: '3.5' is not a frame number"),
         ("a 0:01 0:02\nb 1 2", "line 1: expected a name"),
         ("\n\n", "no annotations"),
-        ("vidéo 1 2".encode("cp1252"), "not UTF-8"),
+        (b"\x81\x8d\xff 1 2", "not text in UTF-8"),
     ],
 )
 def test_an_ambiguous_file_names_the_line_and_the_cause(file, text, message):
@@ -132,7 +132,7 @@ def test_unclear_labels_are_refused(file, text, message):
         read_labels(file(text))
 
 
-@pytest.mark.parametrize(("no", "yes"), [("0.00E+00", "1.00E+00"), ("0,0", "1,0"), ("no fight", "noise"), ("00", "7")])
+@pytest.mark.parametrize(("no", "yes"), [("0.00E+00", "1.00E+00"), ("0,0", "1,0"), ("no fight", "fighting"), ("00", "7")])
 def test_labels_are_read_by_their_value(file, no, yes):
     assert read_labels(file(f"video;label\na;{no}\nb;{yes}")) == {"a": False, "b": True}
 

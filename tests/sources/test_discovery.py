@@ -9,6 +9,8 @@ import zipfile
 import zlib
 
 import inflate64
+import numpy as np
+import py7zr
 import pytest
 
 from framesift.errors import UsageError, VideoError
@@ -44,7 +46,8 @@ def contents(tmp_path):
             return str(error)
 
     return lambda *places: {
-        each.name: read(each) for each in Discovery(work / "listings", work / "unpacked").find(map(str, places))
+        each.name: read(each)
+        for each in Discovery(work / "listings", work / "unpacked").footage(map(str, places)).videos
     }
 
 
@@ -212,7 +215,7 @@ import sys
 from framesift.sources.discovery import Discovery
 from framesift.sources.reading import open_source
 from framesift.files import locate
-for source in Discovery(work := locate(sys.argv[2]), work).find(sys.argv[1:2]):
+for source in Discovery(work := locate(sys.argv[2]), work).footage(sys.argv[1:2]).videos:
     with open_source(source, work):
         pass
 """
@@ -234,3 +237,64 @@ def test_input_past_a_limit_is_refused_under_caps_on_memory_time_and_disk(tmp_pa
     assert "VideoError" in last_line
     assert refusal in last_line
     assert sum(path.stat().st_size for path in (tmp_path / "work").iterdir()) < 10_000
+
+
+def cut_up(archive, size=3000):
+    data = archive.read_bytes()
+    for number, start in enumerate(range(0, len(data), size), 1):
+        archive.with_name(f"{archive.name}.{number:03}").write_bytes(data[start : start + size])
+    archive.unlink()
+
+
+@pytest.fixture
+def packed(tmp_path, program):
+    """The same three files in each kind of archive that comes in parts, or as 7z."""
+    random, folder = np.random.default_rng(0), tmp_path / "in"
+    files = {"a.mp4": random.bytes(70_000), "b.mp4": b"", "c.data": b"\0\0\0\x18ftypisom" + random.bytes(90_000)}
+    folder.mkdir()
+    for name, data in files.items():
+        (tmp_path / name).write_bytes(data)
+    for name in ("whole.7z", "cut.7z"):
+        with py7zr.SevenZipFile(folder / name, "w") as archive:
+            for each in files:
+                archive.write(tmp_path / each, each)
+    for name, options in {"cut": [], "spanned": ["-s", "64k"], "large": ["-s", "64k", "-fz"]}.items():
+        subprocess.run([program("zip"), "-q", *options, folder / f"{name}.zip", *files], cwd=tmp_path, check=True)
+    for name in ("cut.7z", "cut.zip"):
+        cut_up(folder / name, 50_000)
+    return folder, files
+
+
+def test_7z_and_archives_in_parts_are_read(packed, contents):
+    folder, files = packed
+    names = ("whole.7z", "cut.7z", "cut.zip", "spanned.zip", "large.zip")
+    assert contents(folder) == {f"in/{name}/{file}": data for name in names for file, data in files.items()}
+    for part, name in {"cut.7z.001": "cut.7z", "spanned.zip": "spanned.zip", "spanned.z01": "spanned.zip"}.items():
+        assert contents(folder / part) == {f"{name}/{file}": data for file, data in files.items()}
+
+
+@pytest.mark.parametrize(
+    "part", ["cut.7z.001", "cut.zip.002", "cut.zip.004", "cut.7z.004", "spanned.z01", "spanned.z02", "spanned.zip"]
+)
+def test_a_missing_part_is_named(packed, contents, part):
+    (packed[0] / part).unlink()
+    (problem,) = [each for each in contents(packed[0]).values() if isinstance(each, str)]
+    assert f"{part} is missing" in problem
+
+
+def test_an_archive_that_cannot_be_read_is_a_failure(tmp_path, contents):
+    (tmp_path / "in").mkdir()
+    (tmp_path / "in/a.rar").write_bytes(b"Rar!\x1a\x07\x01\x00")
+    with py7zr.SevenZipFile(tmp_path / "in/b.7z", "w", password="secret") as archive:
+        archive.writestr(b"footage", "a.mp4")
+    found = contents(tmp_path / "in")
+    assert "cannot be read; unpack it" in found["in/a.rar"]
+    assert "encrypted" in found["in/b.7z"]
+
+
+def test_whole_paths_to_files_of_one_name_do_not_clash(tmp_path, contents):
+    for camera in ("cam1", "cam2"):
+        (tmp_path / camera).mkdir()
+        (tmp_path / camera / "0001.mp4").write_bytes(camera.encode())
+    (tmp_path / "list.txt").write_text(f"{tmp_path}/cam1/0001.mp4\n{tmp_path}/cam2/0001.mp4\n")
+    assert contents(tmp_path / "list.txt") == {"cam1/0001.mp4": b"cam1", "cam2/0001.mp4": b"cam2"}

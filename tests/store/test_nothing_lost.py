@@ -276,7 +276,7 @@ def test_pruning_leaves_no_trace(tmp_path, tiny_clip):
         ]
         return tabled + [path for path in files if b"secret.mp4" in path.read_bytes()]
 
-    assert {"report.json", "videos.json", "scores-theirs.json"} <= {path.name for path in traces()}
+    assert {"list.js", "videos.json", "scores-theirs.json"} <= {path.name for path in traces()}
     (tmp_path / "in/old.zip").unlink()
     assert framesift.prune(out, delete=True) == ["in/old.zip/secret.mp4"]
     assert traces() == []

@@ -31,7 +31,7 @@ EVERY_ENCODER = {
 def decode(path, samplings, span=WHOLE, span_seconds=None, scratch=None):
     """How it ended, and for each sampling its snippets as (start, end, start seconds, numbers on the frames)."""
     scratch = locate(scratch or path.parent) / "scratch"
-    (source,) = Discovery(scratch, scratch).find([str(path)])
+    (source,) = Discovery(scratch, scratch).footage([str(path)]).videos
     ours, theirs = (Wire(end) for end in socket.socketpair())
     decoding = OrderRunner(Order(source, scratch, samplings, "pyav", span, span_seconds), theirs)
     threading.Thread(target=lambda: theirs.send(decoding.run()), daemon=True).start()

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Mapping
 from fnmatch import fnmatchcase
 
-from framesift.cameras.paths import camera_in
+from framesift.cameras.paths import LENS, camera_in
 from framesift.cameras.settings import CameraSettings
 
 
@@ -15,6 +15,7 @@ def assign_cameras(uris: Mapping[str, str], settings: Mapping[str, CameraSetting
     two sources have a camera of one name.
     """
     paths = {video: "/".join(camera_in(video) or camera_in(uri)[-1:]) or "camera" for video, uri in uris.items()}
+    paths = {video: path + "".join(LENS.findall(video)) for video, path in paths.items()}
     splits = {video: _split(video, path) for video, path in paths.items()}
     sources = defaultdict[str, set[str]](set)
     for source, rest in splits.values():

@@ -5,6 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, time, timedelta, timezone
 
+LENS = re.compile(r"#\d\d?$")  # This follows the path of a file's further lens.
 _GAP = r"[-_. ]?"
 _DATE = rf"(?P<year>(?:19[89]|20\d)\d){_GAP}(?P<month>0[1-9]|1[0-2]){_GAP}(?P<day>0[1-9]|[12]\d|3[01])"
 _EITHER_DATE = r"(?P<first>\d\d?)[-_.](?P<second>\d\d?)[-_.](?P<year>20\d\d)"
@@ -18,6 +19,7 @@ _DATES = [re.compile(rf"(?<!\d){each}(?!\d)") for each in (_DATE, _EITHER_DATE)]
 _TIME_OF_DAY = re.compile(rf"(?<![\da-z]){_TIME}", re.IGNORECASE)
 _UNIX = re.compile(r"(?<![\da-f])(1\d{9})(\.\d{1,6}|\d{3})?(?![\da-f])", re.IGNORECASE)
 _FRIGATE = re.compile(rf"(?:^|/){_DATE}/(?P<hour>\d\d)/[^/]+/(?P<minute>\d\d)\.(?P<sec>\d\d)\.mp4$")
+_HXVS = re.compile(r"^[AP](\d{6}_\d{6})_\d{6}$")  # An alarm or a planned recording, with its start and end.
 _MINUTE_IN_HOUR = re.compile(r"(?P<minute>[0-5]\d)(?:[-_.m]?(?P<sec>[0-5]\d))?s?", re.IGNORECASE)
 _NESTED_DATE = re.compile(r"(?<![^/])((?:19[89]|20\d)\d)[/-]?(0?[1-9]|1[0-2])/(0?[1-9]|[12]\d|3[01])(?=/)")
 _ZONEMINDER_DEEP = re.compile(r"(?<![^/])(\d\d)/(\d\d)/(\d\d)/(\d\d)/(\d\d)/(\d\d)(?=/[^/]+$)")
@@ -39,9 +41,10 @@ class Moment:
 
 
 def moment_in(path: str) -> Moment:
-    if frigate := _FRIGATE.search(path):
+    if frigate := _FRIGATE.search(LENS.sub("", path)):
         return _moment(frigate.groupdict() | {"zone": "Z"})
     *folders, stem = _parts(path)
+    stem = _HXVS.sub(r"20\1", stem)
     summer_time = "_DST" in stem if re.match(r"Rec[MS]\w\w_", stem) else None
     for name in (stem, *folders[:-2:-1]):  # A folder for each event may carry the time too.
         if stamp := next(filter(None, (pattern.search(name) for pattern in _STAMPS)), None):
@@ -81,7 +84,7 @@ def _parts(path: str) -> list[str]:
     """Its folders and its stem. A date that is spread over folders becomes one folder."""
     path = _ZONEMINDER_DEEP.sub(r"20\1-\2-\3 \4-\5-\6", path)
     path = _NESTED_DATE.sub(lambda match: f"{match[1]}-{match[2]:0>2}-{match[3]:0>2}", path)
-    return re.sub(r"\.[A-Za-z][A-Za-z0-9]{1,4}$|\.26[45]$", "", path).split("/")
+    return re.sub(r"\.[A-Za-z][A-Za-z0-9]{1,4}$|\.26[45]$", "", LENS.sub("", path)).split("/")
 
 
 def _moment(fields: dict[str, str | None], summer_time: bool | None = None) -> Moment:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
-from framesift.console import counted, footage, offset, plain, some, wall_clock
+from framesift.console import by_suffix, counted, file_kinds, footage, offset, plain, some, wall_clock
 
 if TYPE_CHECKING:
     from framesift.extraction.summary import Extraction
@@ -44,6 +44,8 @@ def _stretch(start_seconds: float | None, end_seconds: float | None, start_frame
 def extraction(result: "Extraction") -> None:
     length = footage(result.footage_seconds)
     say(f"Extracted {result.extracted:,} of {counted(result.videos, 'video')}, {length} of footage.")
+    if result.passed_over:
+        say(f"Passed over {file_kinds(result.passed_over)}. `framesift status` lists them.")
     if result.bottleneck:
         stages = ", ".join(f"{stage} {seconds:.1f} s" for stage, seconds in result.stage_seconds.items())
         say(f"Limited by {result.bottleneck}: {stages}; decoders used {result.decode_cpu_seconds:.1f} CPU s.")
@@ -171,6 +173,10 @@ def status(result: "Status") -> None:
     for cause, videos in result.causes.items():
         say(f"{counted(len(videos), 'video')}: {cause}")
         say(f"  {some(videos)}")
+    if result.passed_over:
+        say(f"The last job passed over {file_kinds(result.passed_over)}.")
+    for files in by_suffix(result.passed_over).values():
+        say(f"  {some(files, _TROUBLES_SHOWN)}")
 
 
 def hits(found: Sequence["Hit"]) -> None:

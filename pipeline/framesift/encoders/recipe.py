@@ -40,6 +40,11 @@ class FeatureRecipe:
         spec = given.parse(harmless).over(recipe | paths)
         return cls(recipe["encoder"], spec, SnippetSpec().over(recipe), recipe["weights_sha256"], "thinned" in recipe)
 
+    @property
+    def holds(self) -> bool:
+        """Whether a picture that has not changed may keep its embedding. Only the default detector's sets allow it."""
+        return self.thinned or self.spec.focuses
+
     def thin(self) -> Self:
         return replace(self, snippets=SnippetSpec(snippet_frames=20, fps=10), thinned=True)
 

@@ -52,7 +52,7 @@ class _Checked:
 def import_arrays(store: Store, source: str, settings: ImportSettings) -> int:
     """Import a folder or archive of arrays, and return the number of videos. All is checked before any is written."""
     counts = read_frame_counts(locate(settings.frame_counts)) if settings.frame_counts else {}
-    with files_in(source, (".npy",)) as files:
+    with files_in(source, ".npy") as files:
         arrays = [
             _check(name, group, _load(files, group, settings)) for name, group in _by_video(files.sources).items()
         ]
@@ -214,7 +214,10 @@ def _timeline(arrays: _Checked, row: VideoRow, count: int | None, settings: Impo
             f"{row.frames:,}; check --frames-per-row, or pass --frame-counts"
         )
     edges = edges.clip(max=row.frames)
-    return Timeline(edges, np.arange(edges[-1] + 1) / row.fps)
+    seconds = np.arange(edges[-1] + 1) / row.fps
+    for start, end in row.pauses or ():
+        seconds[seconds > start - 0.5 / row.fps] += end - start
+    return Timeline(edges, seconds)
 
 
 def _write(stored_set: FeatureSet | ScoreSet, row: VideoRow, timeline: Timeline, array: Floats) -> None:

@@ -7,24 +7,27 @@ import socket
 import sys
 import threading
 import time
+from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 
 import av
-import numpy as np
 
-from framesift.arrays import Pixels
 from framesift.errors import StorageError, VideoError
-from framesift.extraction.messages import Clips, Ending, Failure, Order, Reading, Split, Wire
+from framesift.extraction.messages import Ending, Failure, Order, Reading, Split, Wire
+from framesift.extraction.outbox import Outbox
 from framesift.files import expect_outages
 from framesift.sources.content import fingerprint
-from framesift.sources.reading import Window, open_source
-from framesift.video.areas import Areas
+from framesift.sources.reading import open_source
+from framesift.sources.window import Window
 from framesift.video.decord_pixels import decord_frames
+from framesift.video.pictures import Frame
 from framesift.video.reader import Video, open_video
-from framesift.video.sampling import MissingHistoryError, Sampler, Snippet
+from framesift.video.sampling import MissingHistoryError, Sampler
+from framesift.video.sequences import PictureSequence
 from framesift.video.spans import Seam, count_spans, split
+from framesift.video.tracks import further_lenses
 
-_MESSAGE_BYTES = 2 << 20
 _TICK_SECONDS = 0.25
 _SPAN_OVERHEAD = 0.12  # the share of a video that all its spans together may fetch twice from a bucket
 
@@ -34,7 +37,6 @@ class OrderRunner:
 
     def __init__(self, order: Order, wire: Wire) -> None:
         self._order, self._wire = order, wire
-        self._outbox: dict[str, tuple[Clips, list[Pixels]]] = {}
         self._ticked, self._cpu_at_start = time.monotonic(), time.process_time()
 
     def run(self) -> Ending:
@@ -58,40 +60,65 @@ class OrderRunner:
             return Failure("a span began too late")
 
     def _read(self, window: Window, file: io.BufferedReader) -> Ending:
-        order = self._order
-        with open_video(file, self._tick) as video:
+        order, span = self._order, self._order.span
+        seams = Seam(span.start, span.seam_frames), Seam(span.end, span.seam_frames)
+        if order.source.pictures:
+            window.read_ahead(None)
+            sequence = PictureSequence(file, order.source.places, order.picture_fps, self._tick)
+            reading = self._sample(sequence, sequence.frames(), window, file, seams)
+            return replace(reading, fps=order.picture_fps, damage=reading.damage or order.source.gap)
+        with open_video(file, self._tick, order.source.track) as video:
             count = count_spans(video, order.span_seconds) if order.span_seconds and order.decoder == "pyav" else 1
             if window.remote:  # every span fetches the index again, and a block too much at each end
                 count = min(count, int(_SPAN_OVERHEAD * window.size / (window.fetched + 2 * window.block_size)))
             if count > 1 and not window.is_copy:
                 return Split(split(video, count, list(order.samplings.values())))
-            reading = self._sample(video, window, file)
-        if order.span.whole:
+            window.read_ahead(span.end_byte)
+            may_skip = all(sampling.holds for sampling in order.samplings.values())
+            exact = [range(span.start - 2 * span.seam_frames, span.start), *(seam.frames for seam in seams)]
+            frames = (
+                decord_frames(video, file)
+                if order.decoder == "decord"
+                else video.frames(span.entry, exact if may_skip else None)
+            )
+            reading = self._sample(video, frames, window, file, seams)
+        if span.whole:
             window.verify(self._tick)
-        return reading
+        elif video.clock.repaired or video.clock.pauses:
+            return Failure("its timestamps depend on earlier frames")
+        is_main = span.start == 0 and order.source.track is None
+        return replace(reading, lenses=further_lenses(file, video.tracks)) if is_main else reading
 
-    def _sample(self, video: Video, window: Window, file: io.BufferedReader) -> Ending:
-        span = self._order.span
-        samplers = {name: Sampler(each, span.start, span.end) for name, each in self._order.samplings.items()}
-        seams = Seam(span.start, span.seam_frames), Seam(span.end, span.seam_frames)
-        for frame in decord_frames(video, file) if self._order.decoder == "decord" else video.frames(span.entry):
+    def _sample(
+        self,
+        video: Video | PictureSequence,
+        frames: Iterator[Frame],
+        window: Window,
+        file: io.BufferedReader,
+        seams: tuple[Seam, Seam],
+    ) -> Reading:
+        span, samplings = self._order.span, self._order.samplings
+        samplers = {Outbox(name, x, self._wire): Sampler(x, span.start, span.end) for name, x in samplings.items()}
+        for frame in frames:
             for seam in seams:
                 seam.add(frame)
-            for name, sampler in samplers.items():
+            for outbox, sampler in samplers.items():
                 for snippet in sampler.add(frame):
-                    self._post(name, snippet)
+                    outbox.post(snippet)
             if all(sampler.finished for sampler in samplers.values()):
                 break
-        for name, sampler in samplers.items():
+        for outbox, sampler in samplers.items():
             for snippet in sampler.close(video.clock.end_seconds):
-                self._post(name, snippet)
-            self._send(name)
-        if not span.whole and video.clock.repaired:
-            return Failure("its timestamps depend on earlier frames")
+                outbox.post(snippet)
+            outbox.send()
+        paused = sum(end - start for start, end in video.clock.pauses)
         return Reading(
             frames=frame.index + 1,
-            last_frame_seconds=frame.seconds,
-            seconds=video.clock.end_seconds,
+            # The last frame's duration is often a guess, so the rate comes from the intervals between frames.
+            fps=frame.index / (frame.seconds - paused) if frame.index else 1 / video.clock.end_seconds,
+            seconds=video.clock.end_seconds - paused,
+            pauses=video.clock.pauses,
+            lenses=(),
             size=video.size,
             damage=video.damage,
             recorded_at=video.recorded_at,
@@ -100,38 +127,6 @@ class OrderRunner:
             seams=(seams[0].checksum, seams[1].checksum),
             decode_seconds=time.process_time() - self._cpu_at_start,
         )
-
-    def _post(self, name: str, snippet: Snippet) -> None:
-        if (areas := self._order.samplings[name].focus) is not None:
-            self._post_focus(name, snippet, areas)
-            return
-        height, width, _ = snippet.picked[0].rgb().shape  # the size can change in mid-snippet
-        shape = (len(snippet.picked), height, width, 3)
-        if name in self._outbox and self._outbox[name][0].shape != shape:
-            self._send(name)
-        clips, pixels = self._outbox.setdefault(name, (Clips(name, shape, [snippet.start_frame]), []))
-        clips.edges.append(snippet.start_frame + len(snippet.frame_seconds))
-        clips.seconds[-1:] = [*snippet.frame_seconds, snippet.end_seconds]
-        pixels += [frame.rgb((width, height)) for frame in snippet.picked]
-        if len(pixels) * max(pixels[0].nbytes, 224 * 224 * 3) >= _MESSAGE_BYTES:  # tiny frames grow on the device
-            self._send(name)
-
-    def _post_focus(self, name: str, snippet: Snippet, areas: Areas) -> None:
-        from framesift.video.focus import focus_of  # This imports OpenCV.
-
-        focus, end_frame = focus_of(snippet, areas), snippet.start_frame + len(snippet.frame_seconds)
-        columns = {"box": np.array([focus.box]), "abruptness": np.array([focus.abruptness])}
-        seconds = [*snippet.frame_seconds, snippet.end_seconds]
-        clips = Clips(name, (1, *focus.pixels.shape), [snippet.start_frame, end_frame], seconds, columns)
-        self._outbox[name] = clips, [focus.pixels]
-        self._send(name)
-
-    def _send(self, name: str) -> None:
-        if name in self._outbox:
-            clips, pixels = self._outbox.pop(name)
-            self._wire.send(clips)
-            for picture in pixels:
-                self._wire.socket.sendall(np.ascontiguousarray(picture).data)
 
     def _tick(self) -> None:
         if time.monotonic() - self._ticked > _TICK_SECONDS:

@@ -25,11 +25,13 @@ def identify(store: Store, sources: Iterable[Source], rows: dict[str, VideoRow])
     Afterwards, a row with another `uri` or `stamp` than its source holds the results of footage that may differ.
     """
     at = {row.uri: row for row in rows.values()}
+    further = {f"{row.video}#{track}" for row in rows.values() for track in row.lenses or ()}
     contents = [Content(source, store.unpacked) for source in sources]
     placed = {row.video: each for each in contents if (row := at.get(each.source.uri)) and row.status != "failed"}
     newcomers = [each for each in contents if not (row := at.get(each.source.uri)) or row.status == "failed"]
     uris = {each.source.uri for each in contents}
-    placed |= _recognise(store, newcomers, [row for row in rows.values() if row.uri not in uris and not row.imported])
+    absent = [row for row in rows.values() if row.uri not in uris and not row.imported and row.video not in further]
+    placed |= _recognise(store, newcomers, absent)
     videos = {video: content.source for video, content in placed.items()}
     recognised = {source.uri for source in videos.values()}
     for source in (each.source for each in newcomers if each.source.uri not in recognised):
@@ -37,6 +39,15 @@ def identify(store: Store, sources: Iterable[Source], rows: dict[str, VideoRow])
     _follow(store, placed, rows)
     _drop_outdated_failures(store, videos, rows)
     return dict(sorted(videos.items()))
+
+
+def identify_lenses(store: Store, videos: dict[str, Source], rows: dict[str, VideoRow]) -> dict[str, Source]:
+    """The further lenses in these videos, which are known once a file has been read. Their rows follow the file too."""
+    current = [row for video, x in videos.items() if (row := rows.get(video)) and row.lenses and row.stamp == x.stamp]
+    lenses = {f"{row.video}#{n}": videos[row.video].lens(n) for row in current for n in row.lenses or ()}
+    _follow(store, {video: Content(x, store.unpacked) for video, x in lenses.items() if video in rows}, rows)
+    _drop_outdated_failures(store, lenses, rows)
+    return lenses
 
 
 def _recognise(store: Store, newcomers: list[Content], absent: list[VideoRow]) -> dict[str, Content]:
@@ -77,7 +88,8 @@ def _may_be(row: VideoRow, content: Content) -> bool:
 
 def _compare(row: VideoRow, content: Content) -> Likeness:
     source = content.source
-    if source.size != _source_of(row).size or content.fingerprint() != row.fingerprint:
+    stored = _source_of(row)
+    if (source.size, source.places) != (stored.size, stored.places) or content.fingerprint() != row.fingerprint:
         return "other"
     only_moved = source.stamp == row.stamp and _shared_tail(row.uri, source.uri)
     if only_moved or source.size <= FINGERPRINT_PROVES_BYTES:

@@ -6,7 +6,7 @@ from dataclasses import replace
 from framesift.extraction.messages import Ending, Failure, Reading
 from framesift.extraction.tasks import Task
 from framesift.sources.content import joined_crc32
-from framesift.sources.reading import BAD_CHECKSUM
+from framesift.sources.window import BAD_CHECKSUM
 from framesift.store import Store
 from framesift.store.features import open_features
 from framesift.video.spans import Span
@@ -31,6 +31,7 @@ def join(store: Store, task: Task, readings: dict[int, Reading], crops: dict[str
                     for rows in features.row_groups():
                         writer.add(rows)
         writer.commit()
+    first, last = ordered[0], ordered[-1]
     return whole.commit(
-        store, replace(ordered[-1], size=ordered[0].size, fingerprint=ordered[0].fingerprint, crc32=crc32)
+        store, replace(last, size=first.size, fingerprint=first.fingerprint, lenses=first.lenses, crc32=crc32)
     )

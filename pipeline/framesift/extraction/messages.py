@@ -6,9 +6,8 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
 
-from framesift.arrays import Floats
 from framesift.files import Location
-from framesift.sources.source import Source
+from framesift.sources.source import ASSUMED_FPS, Source
 from framesift.video.sampling import Sampling
 from framesift.video.spans import Span
 
@@ -21,6 +20,7 @@ class Order:
     decoder: str
     span: Span
     span_seconds: float | None  # The answer is a Split if the video is much longer than this.
+    picture_fps: float = ASSUMED_FPS
 
 
 @dataclass
@@ -31,7 +31,8 @@ class Clips:
     shape: tuple[int, ...]  # One snippet's frames, height, width and 3.
     edges: list[int]
     seconds: list[float] = field(default_factory=list)  # The time of each frame, and then the end of the last.
-    columns: dict[str, Floats] = field(default_factory=dict)  # What the decoder measured, to store beside the vectors.
+    repeats: list[int] = field(default_factory=list)  # For each input, how many snippets it stands for.
+    columns: dict[str, list[Any]] = field(default_factory=dict)  # What the decoder measured on each input.
 
 
 @dataclass(frozen=True)
@@ -39,8 +40,10 @@ class Reading:
     """What decoding found. For a span, the count and times run from the start of the video."""
 
     frames: int
-    last_frame_seconds: float
-    seconds: float
+    fps: float
+    seconds: float  # Pauses do not count.
+    pauses: list[tuple[float, float]]
+    lenses: tuple[int, ...]  # The tracks that show something else.
     size: tuple[int, int]
     damage: str | None
     recorded_at: datetime | None

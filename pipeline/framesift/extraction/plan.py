@@ -1,6 +1,7 @@
 """Finding what is left to extract, and refusing what would lose results."""
 
 import importlib.util
+from collections.abc import Collection
 from dataclasses import replace
 
 from framesift.console import counted, note, some
@@ -8,7 +9,7 @@ from framesift.encoders.recipe import FeatureRecipe
 from framesift.errors import StorageError, UsageError
 from framesift.extraction.tasks import Task, areas_entry
 from framesift.hashing import digest
-from framesift.sources.source import Source
+from framesift.sources.source import ASSUMED_FPS, Source
 from framesift.store import FeatureSet, Store, VideoRow
 from framesift.store.troubles import Setback
 from framesift.video.areas import Areas
@@ -62,7 +63,7 @@ def note_unreachable(store: Store, videos: dict[str, Source], rows: dict[str, Vi
     for video, source in videos.items():
         if (row := rows.get(video)) and row.status != "failed" and source.unreachable:
             changes[video] = Setback("unreachable", f"{source.problem}; its results stay")
-        elif not (row and _has_changed(row, source)):
+        elif not (row and (row.lenses is None or _has_changed(row, source))):
             changes[video] = None
     store.troubles.update(changes)
 
@@ -81,6 +82,8 @@ def pending(
     rows: dict[str, VideoRow],
     recipes: dict[str, FeatureRecipe],
     retry_failed: bool,
+    mended: Collection[str],
+    rates: dict[str, float],
 ) -> list[Task]:
     digests, setbacks = {name: digest(recipe.values()) for name, recipe in recipes.items()}, store.troubles.setbacks()
     present = {
@@ -95,19 +98,21 @@ def pending(
 
     for video, source in videos.items():
         row = rows.get(video)
-        if row and row.status != "failed" and _has_changed(row, source):
-            task = Task(video, source, digests, row, supersedes=True, areas=areas[video])
+        task = Task(video, source, digests, row, picture_fps=rates.get(video, ASSUMED_FPS), areas=areas[video])
+        if row and row.status != "failed" and (video in mended or _has_changed(row, source)):
+            task = replace(task, supersedes=True, mends=video in mended)
             hopeless = video in setbacks and setbacks[video].stamp == task.setback_stamp and not retry_failed
             tasks += [] if source.unreachable or hopeless else [task]
             continue
-        given_up = row.failed_recipes if row and not (row.retry or retry_failed) else []
         counts = row and row.status != "failed"
+        may_work_now = row and not counts and row.lenses is None  # It failed in format 1, which knew fewer formats.
+        given_up = row.failed_recipes if row and not (row.retry or retry_failed or may_work_now) else []
         lacking = {
             name: recipe
             for name, recipe in digests.items()
             if not (counts and is_current(name, video)) and recipe not in given_up
         }
-        tasks += [Task(video, source, lacking, row, areas=areas[video])] if lacking else []
+        tasks += [replace(task, recipes=lacking)] if lacking else []
     return _superseding_leftovers(store, tasks)
 
 

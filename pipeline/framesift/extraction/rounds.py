@@ -71,7 +71,7 @@ class Rounds:
         self, tasks: list[Task], pool: Pool, make_worker: Callable[[Slot], Callable[[list[Task]], BundleOutcome]]
     ) -> list[Task]:
         """Run the tasks, and return those that have to follow."""
-        decoders, indexed = decoders_for(pool.slot), time.monotonic()
+        decoders, indexed = decoders_for(pool.slot, self.recipes.values()), time.monotonic()
         work = bundles(tasks, lambda task: task.cost, pool.workers, decoders, decoders * _BUNDLE_BYTES_PER_DECODER)
         following, devices = [], defaultdict(set)
         for node, outcome in pool.map(make_worker, work):

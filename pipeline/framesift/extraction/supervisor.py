@@ -27,7 +27,7 @@ class Supervisor:
             self._wire.send(order)
             while not isinstance(message := self._wire.receive(), Ending):
                 if message is not None:
-                    shape = (len(message.edges) - 1, *message.shape)
+                    shape = (len(message.repeats), *message.shape)
                     pixels = torch.empty(shape, dtype=torch.uint8, pin_memory=self._pin_memory)
                     self._wire.fill(pixels.numpy())
                     deliver(message, pixels)

@@ -1,5 +1,6 @@
 """A unit of extraction, and how its end is recorded."""
 
+from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field, replace
 from datetime import datetime
 from typing import Any
@@ -7,11 +8,12 @@ from typing import Any
 import numpy as np
 
 from framesift.arrays import unit
+from framesift.encoders.recipe import FeatureRecipe
 from framesift.extraction.messages import Ending, Failure, Reading
 from framesift.files import Location
 from framesift.hashing import digest
 from framesift.runtime.resources import Slot
-from framesift.sources.source import Source
+from framesift.sources.source import ASSUMED_FPS, Source
 from framesift.store import Store, VideoRow
 from framesift.store.features import Features, FeatureWriter, open_features
 from framesift.store.staging import Staging
@@ -31,6 +33,8 @@ class Task:
     recipes: dict[str, str]  # The digest of each set's recipe, by the set's name.
     earlier: VideoRow | None = None  # The row that an earlier job wrote for this video.
     supersedes: bool = False  # The store has results under this id that may be of other footage.
+    mends: bool = False  # The footage is the same, but was read in a way that no longer stands.
+    picture_fps: float = ASSUMED_FPS
     areas: Areas = field(default_factory=Areas)
     span: Span = field(default_factory=Span)
     spans: tuple[Span, ...] = ()  # All the video's spans. This is empty until a decoder has opened the file.
@@ -83,19 +87,28 @@ class Task:
         """The results that the video has stay."""
         row = self.earlier or self._blank_row()
         if self.supersedes and row.status != "failed":
-            cause = f"the file has changed, and the earlier results stay: {failure.cause}"
+            cause = (
+                f"{'reading it again failed' if self.mends else 'the file has changed'}, and the earlier results stay"
+            )
+            cause += f": {failure.cause}"
             store.troubles.update(
                 {self.video: Setback("failed", cause, None if failure.temporary else self.setback_stamp)}
             )
             return
         cause = failure.cause if row.status == "failed" else f"no {', '.join(self.recipes)} features: {failure.cause}"
         failed = sorted({*row.failed_recipes, *self.recipes.values()})
-        store.videos.put(replace(row, error=cause, failed_recipes=failed, retry=failure.temporary))
+        lenses = [] if row.status == "failed" else row.lenses
+        store.videos.put(replace(row, error=cause, failed_recipes=failed, retry=failure.temporary, lenses=lenses))
 
     def _supersede(self, store: Store, reading: Reading) -> Ending:
         staging, row, old = Staging(store, self.video), self._row(reading), self.earlier
         # A row of format 1 has no checksum, so only its features can show that the footage is the same.
-        if old and old.crc32 is None and (old.fingerprint, old.frames) == (row.fingerprint, row.frames):
+        if (
+            old
+            and old.crc32 is None
+            and not self.mends
+            and (old.fingerprint, old.frames) == (row.fingerprint, row.frames)
+        ):
             shared = [name for name in self.recipes if store.features(name).has(self.video)]
             if not shared:
                 return Failure("it may be the same footage; run once with an encoder that it has features from")
@@ -113,24 +126,26 @@ class Task:
             return (old.snippets, old.crops) == (new.snippets, new.crops) and _agree(old, new)
 
     def _row(self, reading: Reading) -> VideoRow:
-        # The last frame's duration is often a guess, so the rate comes from the intervals between frames.
-        fps = (reading.frames - 1) / reading.last_frame_seconds if reading.frames > 1 else 1 / reading.seconds
         return replace(
             self._blank_row(),
             status="partial" if reading.damage else "ok",
             error=reading.damage,
             frames=reading.frames,
-            fps=round(fps, 6),
+            fps=round(reading.fps, 6),
             seconds=reading.seconds,
             width=reading.size[0],
             height=reading.size[1],
             recorded_at=reading.recorded_at,
             fingerprint=reading.fingerprint,
             crc32=reading.crc32,
+            pauses=[list(pause) for pause in reading.pauses],
+            lenses=list(reading.lenses),
         )
 
     def _blank_row(self) -> VideoRow:
-        return VideoRow(self.video, self.source.uri, "failed", self.source.stamp, source=self.source.to_json())
+        return VideoRow(
+            self.video, self.source.uri, "failed", self.source.stamp, source=self.source.to_json(), lenses=[]
+        )
 
 
 def _agree(first: Features, second: Features) -> bool:
@@ -150,6 +165,8 @@ def areas_entry(areas: Areas) -> str:
     return digest([areas.watch, areas.ignore]) if areas else ""
 
 
-def decoders_for(slot: Slot) -> int:
-    """A GPU leaves all cores but one to decoding. On a CPU, the model takes nearly all the time."""
-    return max(1, slot.cpus - 1 if slot.device == "cuda" else slot.cpus // 4)
+def decoders_for(slot: Slot, recipes: Iterable[FeatureRecipe]) -> int:
+    """A GPU leaves all cores but one to decoding. On a CPU the model takes nearly all the time, unless it can rest."""
+    if slot.device == "cuda":
+        return max(1, slot.cpus - 1)
+    return slot.cpus if all(recipe.holds for recipe in recipes) else max(1, slot.cpus // 4)

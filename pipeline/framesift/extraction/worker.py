@@ -68,7 +68,7 @@ class Extractor:
     ) -> None:
         self._store, self._recipes, self._span_seconds = store, recipes, span_seconds
         on_gpu, self._crew = slot.device == "cuda", Crew()
-        decoders = decoders_for(slot)
+        decoders = decoders_for(slot, recipes.values())
         self._to_decode = Channel[_Running](self._crew)
         self._to_device = Channel[tuple[_Piece, torch.Tensor]](self._crew, decoders + 1)
         # Every busy core has a batch waiting here, among the endings of short videos.
@@ -131,10 +131,10 @@ class Extractor:
         for name in task.recipes:
             spec, snippets = self._recipes[name].spec, self._recipes[name].snippets
             picks, focus = spec.picks(snippets.snippet_frames), task.areas if spec.focuses else None
-            samplings[name] = Sampling(snippets.snippet_frames, picks, snippets.fps, focus)
+            samplings[name] = Sampling(snippets.snippet_frames, picks, snippets.fps, focus, self._recipes[name].holds)
         span_seconds = None if task.spans else self._span_seconds
         unpacked = self._store.unpacked.guarded_by(None)  # A decoder only reads, and need not import the store.
-        return Order(task.source, unpacked, samplings, snippets.decoder, task.span, span_seconds)
+        return Order(task.source, unpacked, samplings, snippets.decoder, task.span, span_seconds, task.picture_fps)
 
     def _deliver(self, running: _Running, clips: Clips, pixels: torch.Tensor) -> None:
         running.pieces += 1
@@ -182,14 +182,17 @@ class Extractor:
             piece.vectors.append(vectors)
             running, clips = piece.running, piece.clips
             crops = self._recipes[clips.name].spec.crops
-            if sum(len(part["embedding"]) for part in piece.vectors) < crops * (len(clips.edges) - 1):
+            if sum(len(part["embedding"]) for part in piece.vectors) < crops * len(clips.repeats):
                 continue
             columns = {name: np.concatenate([part[name] for part in piece.vectors]) for name in vectors}
             running.finite &= all(np.isfinite(values).all() for values in columns.values())
+            columns |= {name: np.array(values) for name, values in clips.columns.items()}
+            if max(clips.repeats) > 1:
+                columns = {name: np.repeat(values, clips.repeats, axis=0) for name, values in columns.items()}
             if clips.name not in running.writers:
                 running.writers[clips.name] = running.task.writer(self._store, clips.name, crops)
             timeline = Timeline(np.array(clips.edges), np.array(clips.seconds))
-            running.writers[clips.name].add(feature_rows(running.task.video, timeline, crops, columns | clips.columns))
+            running.writers[clips.name].add(feature_rows(running.task.video, timeline, crops, columns))
             running.written += 1
             self._end(running, running.ending)
 

@@ -4,6 +4,7 @@ import itertools
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from decimal import Decimal
 from typing import Literal
 
 from framesift.errors import UsageError
@@ -24,6 +25,7 @@ _COLUMNS = {  # start1, end1, start2 and so on head the benchmarks' style, which
 _NAME_WITH_SUFFIX = re.compile(rf"(.+?(?:{'|'.join(map(re.escape, VIDEO_SUFFIXES))}))(?=[\s,;\"]|$)", re.IGNORECASE)
 _WHOLE_NUMBER = re.compile(r"-?\d+(\.0*)?")
 _NUMBER_OR_TIME = re.compile(r"-?\d[\d.:]*")
+_SCIENTIFIC = re.compile(r"-?\d([.,]\d+)?[eE][+-]?\d\d?")
 _FRACTION = re.compile(r"\d+[.,](?!\d{3}$)\d*[1-9]\d*")  # 1.234 may be a frame number with a thousands mark
 _UNITS: dict[str, tuple[Unit, float]] = {
     "frame": ("frames", 1),
@@ -58,6 +60,11 @@ def read_annotations(file: Location, protocol: EvaluationSettings) -> list[Annot
     if not annotations:
         raise UsageError(f"{file}: no annotations in it")
     extra = protocol.interval_ends == "inclusive"
+    spellings: dict[str, str] = {}  # A class is spelled as it is the first time.
+    annotations = [
+        replace(each, classes=tuple(dict.fromkeys(spellings.setdefault(x.casefold(), x) for x in each.classes)))
+        for each in annotations
+    ]
     return [
         replace(each, intervals=tuple((start, end + extra) for start, end in each.intervals))
         if each.unit == "frames"
@@ -87,6 +94,7 @@ def _from_lines(file: Location, unit: Unit | None) -> list[Annotation]:
     parsed: list[tuple[Annotation, list[int]]] = []
     for number, line in read_lines(file):
         name, words = split_line(line)
+        words = list(map(_plain, words))
         is_data = parsed or any(map(_NUMBER_OR_TIME.fullmatch, words[:3])) or _is_normal("".join(words[:1]))
         if line.startswith("#") or not (is_data or classes_in_name(name) == ()):
             continue  # a comment, a title or a header
@@ -174,7 +182,13 @@ def _unit(file: Location, rows: list[Row], default: Unit | None) -> tuple[Unit, 
     )
 
 
+def _plain(text: str) -> str:
+    """A spreadsheet may save 100 as 1.00E+02."""
+    return f"{Decimal(text.replace(',', '.')).normalize():f}" if _SCIENTIFIC.fullmatch(text) else text
+
+
 def _moment(text: str, unit: Unit, scale: float, origin: str) -> float:
+    text = _plain(text)
     if unit == "frames":
         if re.fullmatch(r"[1-9]\d{0,2}([,.' \xa0\u202f]\d{3})+", text) and not text.endswith(".000"):
             return int(re.sub(r"\D", "", text))

@@ -18,17 +18,17 @@ from framesift.labels.settings import EvaluationSettings
 from framesift.sources.archives import ARCHIVE_SUFFIXES
 from framesift.sources.discovery import Discovery
 from framesift.sources.reading import open_source, unpack_containers
-from framesift.sources.source import VIDEO_SUFFIXES, Source, has_suffix
+from framesift.sources.source import Source, has_suffix
 
 
 class Files:
-    """The files with certain suffixes in a folder or archive."""
+    """The files with a suffix in a folder or archive."""
 
-    def __init__(self, path: str, suffixes: tuple[str, ...], scratch: Location) -> None:
+    def __init__(self, path: str, suffix: str, scratch: Location) -> None:
         self._unpacked = scratch / "unpacked"
-        self.sources = Discovery(scratch / "listings", self._unpacked, suffixes).find([path])
+        self.sources = Discovery(scratch / "listings", self._unpacked).with_suffix(path, suffix)
         if not self.sources:
-            raise UsageError(f"{path} holds no {'videos' if len(suffixes) > 1 else suffixes[0] + ' files'}")
+            raise UsageError(f"{path} holds no {suffix} files")
 
     def array(self, source: Source) -> Any:
         """Plain numbers only: nothing is ever unpickled."""
@@ -48,9 +48,9 @@ class Files:
 
 
 @contextmanager
-def files_in(path: str, suffixes: tuple[str, ...]) -> Iterator[Files]:
+def files_in(path: str, suffix: str) -> Iterator[Files]:
     with tempfile.TemporaryDirectory(prefix="framesift-") as scratch:
-        yield Files(path, suffixes, locate(scratch))
+        yield Files(path, suffix, locate(scratch))
 
 
 def inner_name(source: Source) -> str:
@@ -65,7 +65,7 @@ def _is_text_file(path: str) -> bool:
 def load_annotations(path: str, protocol: EvaluationSettings) -> list[Annotation]:
     if _is_text_file(path):
         return read_annotations(locate(path), protocol)
-    with files_in(path, (".npy",)) as files:
+    with files_in(path, ".npy") as files:
         return [_from_mask(source, files.array(source)) for source in files.sources]
 
 
@@ -81,8 +81,10 @@ def _from_mask(source: Source, array: Any) -> Annotation:
 def load_split(path: str) -> list[str]:
     if _is_text_file(path):
         return splits.read_names(locate(path))
-    with files_in(path, VIDEO_SUFFIXES) as files:
-        return [source.name for source in files.sources if not has_suffix(source.name, ARCHIVE_SUFFIXES)]
+    with tempfile.TemporaryDirectory(prefix="framesift-") as scratch:
+        if not (videos := Discovery(locate(scratch) / "listings", locate(scratch) / "unpacked").footage([path]).videos):
+            raise UsageError(f"{path} holds no videos")
+    return [source.name for source in videos if not has_suffix(source.name, ARCHIVE_SUFFIXES)]
 
 
 def load_labels(path: str) -> dict[str, bool]:

@@ -10,10 +10,17 @@ from framesift.user_files import read_lines, read_table
 
 _LABEL_HEADING = r"label|class|category|target|(is )?(anomalous|anomaly|abnormal)"
 _NORMAL = re.compile(
-    r"no?|false|negative|none|a|normal.*|no[nt]?[ _-]*(anomal|abnormal|violen|fight|incident|event).*", re.IGNORECASE
+    r"no?|false|negative|none|a|normal.*|ok(ay)?|safe|benign|good|fine|clean|ordinary|regular|usual|nothing|background"
+    r"|no[nt]?[ _-]*(anomal|abnormal|violen|fight|incident|event).*",
+    re.IGNORECASE,
 )
-# "no helmet" is a kind of anomaly, and "no fire" is not.
-_UNCLEAR = re.compile(r"\W*|#.*|n/?a|null|no[nt]?[ _-].*|unknown|unsure|maybe|tbd|todo", re.IGNORECASE)
+_ANOMALOUS = re.compile(
+    r"y(es)?|true|positive|bad|unsafe|fires?|fall(s|ing|en)?|riots?|(b[12456]|g)(-(b[12456]|g|0))*"
+    r"|(car|road|traffic)?[ _-]*(accident|crash).*"
+    r"|(anomal|abnormal|incident|suspicious|violen|crim|fight|assault|abuse|arrest|arson|burglar|explosion|robber"
+    r"|shooting|shoplift|steal|theft|vandal|intrusion|flood|smoke|panic)\w*",
+    re.IGNORECASE,
+)
 
 
 def _entries(file: Location, second_heading: str) -> list[tuple[str, str, str | None]]:
@@ -45,16 +52,16 @@ def _is_anomaly(label: str, origin: str) -> bool:
     try:
         number = float(label.replace(",", "."))
     except ValueError:
-        if not _UNCLEAR.fullmatch(label):
+        if _ANOMALOUS.fullmatch(label):
             return True
     else:
         if number >= 0 and number.is_integer():
             return number > 0
-    raise UsageError(f"{origin}: the label '{label}' is unclear; use 0 or normal, and 1 or a kind of anomaly")
+    raise UsageError(f"{origin}: the label '{label}' is unclear; use 0 or normal, and 1 or anomalous")
 
 
 def read_labels(file: Location) -> dict[str, bool]:
-    """Whether each video is anomalous. Any label that is not a word for normal names a kind of anomaly."""
+    """Whether each video is anomalous. A label that is no known word for either side is refused."""
     labels: dict[str, bool] = {}
     for origin, name, label in _entries(file, _LABEL_HEADING):
         is_frame_count = label is not None and label.isdigit() and int(label) > 1 and classes_in_name(name) is not None

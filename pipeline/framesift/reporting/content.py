@@ -105,7 +105,7 @@ class Content:
                 groups.append([])
                 points = 0
             groups[-1].append(row)
-            points += _points(row.seconds or 0)
+            points += _points(row.end_seconds)
         return groups
 
     def video_list(self, peaks: dict[str, float]) -> list[list[Any]]:
@@ -138,11 +138,13 @@ class Content:
             self.unreadable[row.video] = str(error)
             return None
         timed = bool(row.seconds) and not frames["seconds"].null_count
-        length = row.seconds if timed and row.seconds else len(frames)
+        length = row.end_seconds if timed else len(frames)
         edges = np.append(frames["seconds"].to_numpy(), length) if timed else np.arange(length + 1)
         # Each point is the highest score on screen during its share of the time, so that no peak is lost.
         shares = np.linspace(0, length, min(len(frames), _points(length * timed)), endpoint=False)
         curve = np.maximum.reduceat(frames["score"].to_numpy(), np.searchsorted(edges, shares, "right") - 1)
+        for start, end in row.pauses or ():
+            curve[(start <= shares) & (shares + length / len(shares) <= end)] = 0
 
         def place(frame: int) -> float:
             return round(float(edges[min(frame, len(frames))]), 3)

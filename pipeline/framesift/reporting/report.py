@@ -90,7 +90,7 @@ def _add_media(
             stretches = desk.footage(incident, AROUND_SECONDS)
             if sum(each.end_seconds - each.start_seconds for each in stretches) > _EXCERPT_SECONDS:
                 start = max(0, peak.peak_seconds - _EXCERPT_SECONDS / 3)
-                stretches = [Stretch(row, start, min(start + _EXCERPT_SECONDS, row.seconds or 0))]
+                stretches = [Stretch(row, start, min(start + _EXCERPT_SECONDS, row.end_seconds))]
                 card["excerpt"] = f"{offset(start)} to {offset(stretches[0].end_seconds)}"
             card["clip"] = media.clip(stretches)
 

@@ -9,6 +9,8 @@ from zoneinfo import ZoneInfo
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from framesift.store.videos import recorded_stretches
+
 _HOUR = 3600
 
 
@@ -24,15 +26,15 @@ def coverage_of(videos: pa.Table, zone: ZoneInfo) -> dict[str, Coverage]:
     cameras = defaultdict[str, Coverage](Coverage)
     local = pc.local_timestamp(videos["start_time"].cast(pa.timestamp("us", zone.key))).cast(pa.int64())
     hours = defaultdict[tuple[str, int], float](float)
-    for camera, microseconds, seconds in zip(
-        videos["camera"].to_pylist(), local.to_pylist(), videos["seconds"].to_pylist(), strict=True
-    ):
+    columns = videos["camera"], local, videos["seconds"], videos["pauses"]
+    for camera, microseconds, seconds, pauses in zip(*(each.to_pylist() for each in columns), strict=True):
         if microseconds is None or not seconds:
             cameras[camera].undated_videos += 1
             continue
-        start = microseconds / 1e6
-        for hour in range(int(start // _HOUR), math.ceil((start + seconds) / _HOUR)):
-            hours[camera, hour] += min(start + seconds, (hour + 1) * _HOUR) - max(start, hour * _HOUR)
+        for stretch in recorded_stretches(seconds, pauses):
+            start, end = (microseconds / 1e6 + edge for edge in stretch)
+            for hour in range(int(start // _HOUR), math.ceil(end / _HOUR)):
+                hours[camera, hour] += min(end, (hour + 1) * _HOUR) - max(start, hour * _HOUR)
     for (camera, hour), seconds in sorted(hours.items()):
         day = date(1970, 1, 1) + timedelta(days=hour // 24)
         cameras[camera].days.setdefault(day.isoformat(), [0] * 24)[hour % 24] = round(seconds, 1)

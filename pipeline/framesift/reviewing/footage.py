@@ -9,7 +9,7 @@ from framesift.files import Location, locate
 from framesift.reviewing.incidents import Incident
 from framesift.sources.content import Content
 from framesift.sources.reading import open_source, unpack_containers
-from framesift.sources.source import Source
+from framesift.sources.source import ASSUMED_FPS, Source
 from framesift.store import VideoRow
 
 if TYPE_CHECKING:
@@ -37,12 +37,12 @@ def stretches_around(incident: Incident, rows: Mapping[str, VideoRow], around: f
         raise UsageError(f"{first.video} was imported as numbers, so there is no footage of it")
     if not (incident.start_time and incident.end_time):
         row = rows[first.video]
-        return [Stretch(row, max(0, first.start_seconds - around), min(first.end_seconds + around, row.seconds or 0))]
+        return [Stretch(row, max(0, first.start_seconds - around), min(first.end_seconds + around, row.end_seconds))]
     start, end, stretches = incident.start_time.timestamp() - around, incident.end_time.timestamp() + around, []
     shown_until = start
     for origin, video in sorted((row.start_time.timestamp(), video) for video, row in rows.items() if row.start_time):
         repeats = shown_until - origin > _NAMES_ERR_SECONDS
-        begin, stop = max(0, (shown_until if repeats else start) - origin), min(end - origin, rows[video].seconds or 0)
+        begin, stop = max(0, (shown_until if repeats else start) - origin), min(end - origin, rows[video].end_seconds)
         if begin < stop:
             stretches.append(Stretch(rows[video], round(begin, 3), round(stop, 3), video in incident.videos))
             shown_until = origin + stop
@@ -67,17 +67,20 @@ def frames_from(row: VideoRow, seconds: float, unpacked: Location) -> Iterator[I
     import av  # Listing incidents needs no decoder.
 
     from framesift.video.reader import open_video
+    from framesift.video.sequences import PictureSequence
 
     unpack_containers(source := source_of(row, unpacked), unpacked)
     try:
         with open_source(source, unpacked) as window:
             file = window.buffered()
-            with open_video(file) as video:
+            if source.pictures:
+                yield _from(PictureSequence(file, source.places, row.fps or ASSUMED_FPS).frames(seconds), seconds)
+                return
+            with open_video(file, track=source.track) as video:
                 if frames := video.frames_near(seconds):
                     yield _from(frames, seconds)
                     return
-            file.seek(0)
-            with open_video(file) as video:
+            with open_video(file, track=source.track) as video:
                 yield _from(video.frames(), seconds)
     except av.FFmpegError as error:
         raise VideoError(f"{row.video} cannot be decoded: {error.strerror}") from error

@@ -1,6 +1,6 @@
 """A choice of cameras and of a stretch of wall-clock time."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, time, timedelta
 from typing import Self
@@ -13,6 +13,7 @@ import pyarrow.compute as pc
 from framesift.arrays import Flags, Floats
 from framesift.console import counted, note, some
 from framesift.errors import UsageError
+from framesift.store.videos import recorded_stretches
 
 Cameras = str | Sequence[str] | None
 Time = str | date | None
@@ -57,7 +58,31 @@ class Scope:
 def spans(videos: pa.Table) -> tuple[Floats, Floats]:
     """Each video's start and end as Unix times."""
     starts = videos["start_time"].cast(pa.int64()).to_numpy().astype(float) / 1e6
-    return starts, starts + videos["seconds"].fill_null(0).to_numpy()
+    ends = starts + videos["seconds"].fill_null(0).to_numpy()
+    for place, stretches in _paused(videos):
+        ends[place] = starts[place] + stretches[-1][1]
+    return starts, ends
+
+
+def _paused(videos: pa.Table) -> Iterator[tuple[int, list[tuple[float, float]]]]:
+    for place in np.flatnonzero(pc.list_value_length(videos["pauses"]).fill_null(0).to_numpy()).tolist():
+        yield place, recorded_stretches(videos["seconds"][place].as_py(), videos["pauses"][place].as_py())
+
+
+def footage_within(videos: pa.Table, scope: Scope) -> Floats:
+    """How many seconds of each video lie in the scope's time."""
+    if not scope.is_timed:
+        return np.array(videos["seconds"].fill_null(0))
+
+    def within(starts: Floats, ends: Floats) -> Floats:
+        lengths: Floats = np.minimum(ends, scope.until) - np.maximum(starts, scope.since)
+        return np.nan_to_num(lengths.clip(0))
+
+    starts, ends = spans(videos)
+    seconds = within(starts, ends)
+    for place, stretches in _paused(videos):
+        seconds[place] = within(*(starts[place] + np.transpose(stretches))).sum()
+    return seconds
 
 
 def note_undated(count: int) -> None:

@@ -10,6 +10,7 @@ from framesift.hashing import digest
 from framesift.runtime.resources import Slot
 from framesift.scorers.base import Loader, Plan
 from framesift.store import Store, VideoRow
+from framesift.store.features import between_pauses
 
 _FRAMES_WORTH_A_FILE = 5000
 
@@ -89,8 +90,9 @@ class ScoreVideos:
                     for each in {each for need in task.needs.values() for each in need.features}
                 }
                 for name, need in task.needs.items():
-                    verdict = self._judges[name]([opened[each] for each in need.features], task.row.camera or "")
-                    self._store.scores(name).write(task.row, verdict)
+                    sets, camera = [opened[each] for each in need.features], task.row.camera or ""
+                    stretches = between_pauses(sets) if task.row.pauses else [sets]
+                    self._store.scores(name).write(task.row, *(self._judges[name](x, camera) for x in stretches))
         except StorageError:
             raise
         except FramesiftError as error:

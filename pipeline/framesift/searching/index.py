@@ -90,12 +90,13 @@ def _write_segment(folder: Path, feature_set: FeatureSet, videos: list[tuple[str
             with feature_set.open(taken[-1][0]) as features:
                 for chunk in features.chunks("embedding"):
                     file.write(unit(unit(chunk).mean(axis=1)).astype(np.float16).tobytes())
-                timeline = features.timeline
-            starts, ends = timeline.edges[:-1], timeline.edges[1:]
-            places = {"start_frame": starts, "frame": (starts + ends) // 2, "end_frame": ends}
-            times = {name.replace("frame", "seconds"): timeline.seconds_at(frames) for name, frames in places.items()}
-            tables.append(pa.table({"video": np.full(len(starts), len(taken) - 1, np.int32), **places, **times}))
-            rows += len(starts)
+                timelines = [stretch.timeline for stretch in features.stretches()]
+            for timeline in timelines:
+                starts, ends = timeline.edges[:-1], timeline.edges[1:]
+                places = {"start_frame": starts, "frame": (starts + ends) // 2, "end_frame": ends}
+                times = {name.replace("frame", "seconds"): timeline.seconds_at(at) for name, at in places.items()}
+                tables.append(pa.table({"video": np.full(len(starts), len(taken) - 1, np.int32), **places, **times}))
+                rows += len(starts)
             progress.advance()
     pq.write_table(pa.concat_tables(tables).combine_chunks(), folder / "snippets.parquet", use_dictionary=["video"])
     locate(folder / "videos.json").write_json(taken)

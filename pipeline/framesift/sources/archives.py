@@ -1,16 +1,20 @@
-"""Listing zips and tars, and the archives inside them."""
+"""Listing zips, tars and 7z archives, and the archives inside them."""
 
+import itertools
 import posixpath
 import tarfile
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import Literal, NamedTuple
 
 from framesift.errors import VideoError
 from framesift.files import Location
-from framesift.sources.reading import Window, expansion_limit, expansion_refusal, open_container
+from framesift.sources.decompressing import expansion_limit, expansion_refusal
+from framesift.sources.reading import open_container
 from framesift.sources.source import Part, Source, as_text, has_suffix, is_stray
+from framesift.sources.volumes import IN_PARTS, single_disk
+from framesift.sources.window import Window
 
 MAX_DEPTH = 5
 MAX_INNER_ARCHIVES = 10_000
@@ -19,7 +23,8 @@ _COMPRESSED_TARS: dict[Literal["gz", "bz2", "xz"], tuple[str, ...]] = {
     "bz2": (".tar.bz2", ".tbz2"),
     "xz": (".tar.xz", ".txz"),
 }
-ARCHIVE_SUFFIXES = (".zip", ".tar", *(suffix for group in _COMPRESSED_TARS.values() for suffix in group))
+_UNREADABLE = (".rar", ".tar.zst", ".tzst", ".zipx")
+ARCHIVE_SUFFIXES = (".zip", ".tar", ".7z", *itertools.chain(*_COMPRESSED_TARS.values()), *_UNREADABLE)
 _LISTING_BLOCK = 4096  # a tar's headers lie far apart, and what is between them is not needed
 
 
@@ -31,10 +36,10 @@ class Member(NamedTuple):
 
 
 class ArchiveListing:
-    """The files with given suffixes in one archive. What cannot be listed comes back as a source with a problem."""
+    """The files in one archive. What cannot be listed comes back as a source with a problem."""
 
-    def __init__(self, archive: Source, suffixes: tuple[str, ...], unpacked: Location) -> None:
-        self._archive, self._suffixes, self._unpacked = archive, suffixes, unpacked
+    def __init__(self, archive: Source, unpacked: Location) -> None:
+        self._archive, self._unpacked = archive, unpacked
         self._bytes_left, self._archives_left = expansion_limit(archive.size), MAX_INNER_ARCHIVES
 
     def __iter__(self) -> Iterator[Source]:
@@ -44,14 +49,22 @@ class ArchiveListing:
         try:
             if depth > MAX_DEPTH or self._archives_left < 0:
                 raise VideoError(f"archives may nest {MAX_DEPTH} deep and hold {MAX_INNER_ARCHIVES:,} others, no more")
+            if has_suffix(archive.name, _UNREADABLE):
+                raise VideoError("this kind of archive cannot be read; unpack it, or make it a zip, tar or 7z")
             for source in self._sources(archive):
-                if source.problem or not has_suffix(source.name, ARCHIVE_SUFFIXES):
+                if IN_PARTS.fullmatch(source.name):
+                    yield replace(
+                        source, problem="an archive in parts cannot be read inside another; unpack the outer one"
+                    )
+                elif source.problem or not has_suffix(source.name, ARCHIVE_SUFFIXES):
                     yield source
                 else:
                     self._archives_left -= 1
                     yield from self._list(source, depth + 1)
         except VideoError as error:
-            yield replace(archive, problem=str(error))
+            lacking = archive.volumes and not archive.parts and not has_suffix(archive.volumes[-1].name, [".zip"])
+            hint = f", or {archive.name}.{len(archive.volumes) + 1:03} is missing" if lacking else ""
+            yield replace(archive, problem=f"{error}{hint}")
 
     def _sources(self, archive: Source) -> Iterator[Source]:
         for kind, suffixes in _COMPRESSED_TARS.items():
@@ -61,9 +74,16 @@ class ArchiveListing:
             if archive.parts and archive.parts[-1].kind in _COMPRESSED_TARS and len(archive.parts) > 1:
                 self._bytes_left -= window.size
             stamps: dict[str, list[str]] = {}
-            for member in _zip_members(window) if has_suffix(archive.name, [".zip"]) else _tar_members(window):
+            if has_suffix(archive.name, [".7z"]):
+                from framesift.sources import seven_zip  # This is slow to import.
+
+                members: Iterable[Member] = [Member(*member) for member in seven_zip.members(window)]
+                archive = replace(archive, parts=(*archive.parts, Part("7z", 0, archive.size, 0)))
+            else:
+                members = _zip_members(window, archive) if has_suffix(archive.name, [".zip"]) else _tar_members(window)
+            for member in members:
                 name = as_text(posixpath.normpath("/" + member.name.replace("\\", "/")).lstrip("/"))
-                if is_stray(name) or not has_suffix(name, self._suffixes + ARCHIVE_SUFFIXES):
+                if is_stray(name):
                     continue
                 versions = stamps.setdefault(name, [])
                 if member.stamp not in versions:
@@ -90,14 +110,18 @@ def _numbered(name: str, version: int) -> str:
     return name if version == 1 else f"{stem} ({version}){suffix}"
 
 
-def _zip_members(window: Window) -> Iterator[Member]:
+def _zip_members(window: Window, archive: Source) -> Iterator[Member]:
+    window, starts = single_disk(window, archive)
     try:
-        members = zipfile.ZipFile(window.buffered(_LISTING_BLOCK)).infolist()
+        listed = zipfile.ZipFile(window.buffered(_LISTING_BLOCK))
     except (zipfile.BadZipFile, NotImplementedError, ValueError) as error:
         raise VideoError(f"not a readable zip ({error}); it may have been cut off") from error
-    for info in members:
-        if not info.is_dir():
-            part = Part("zip", info.header_offset, info.compress_size, info.file_size, info.compress_type, info.CRC)
+    # In a spanned zip, each offset counts from its own disk. zipfile counts them all from that of the directory.
+    taken = max((start for start in starts if start <= listed.start_dir), default=0)
+    for info in listed.infolist():
+        if not info.filename.endswith("/"):
+            offset = info.header_offset + (starts[info.volume] - taken if info.volume < len(starts) else 0)
+            part = Part("zip", offset, info.compress_size, info.file_size, info.compress_type, info.CRC)
             problem = "it is encrypted; unpack the archive with its password first" if info.flag_bits & 1 else None
             yield Member(info.filename, part, f"{info.file_size}-{info.CRC}", problem)
 

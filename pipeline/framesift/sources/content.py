@@ -7,8 +7,9 @@ from collections.abc import Iterable
 from functools import cache
 
 from framesift.files import Location
-from framesift.sources.reading import MIB, open_source, unpack_containers
+from framesift.sources.reading import open_source, unpack_containers
 from framesift.sources.source import Source
+from framesift.sources.window import MIB
 
 _SAMPLE_BYTES = MIB
 FINGERPRINT_PROVES_BYTES = 2 * _SAMPLE_BYTES  # Up to this size, the two ends are the whole file.

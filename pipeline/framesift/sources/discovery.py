@@ -1,8 +1,10 @@
 """From what the user names to the files in it."""
 
+import itertools
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -10,10 +12,13 @@ from framesift.errors import UsageError
 from framesift.files import Entry, Location, locate
 from framesift.hashing import digest
 from framesift.sources.archives import ARCHIVE_SUFFIXES, ArchiveListing
-from framesift.sources.source import VIDEO_SUFFIXES, Source, as_text, has_suffix, is_stray
+from framesift.sources.footage import Found, sort_out
+from framesift.sources.source import Part, Source, as_text, has_suffix, is_stray
+from framesift.sources.volumes import IN_PARTS, joining_volumes, whole_name
 from framesift.user_files import read_lines
 
 _LIST_SUFFIXES = (".txt", ".list", ".lst")
+_OURS = re.compile(r"(\.framesift|report|recipes|models)/.*|.*\.(parquet|json|csv|md)")
 _REPORT_CLIP = re.compile(r"/report/media/[0-9a-f]{32}\.mp4$")  # Other OUTs may lie among the footage too.
 
 
@@ -21,70 +26,113 @@ _REPORT_CLIP = re.compile(r"/report/media/[0-9a-f]{32}\.mp4$")  # Other OUTs may
 class Discovery:
     listings: Location  # where archives' contents are remembered, so that a rerun opens none of them
     unpacked: Location
-    suffixes: tuple[str, ...] = VIDEO_SUFFIXES
-    ignored: tuple[str, ...] = ()  # Files in these folders never count, by whatever link they are reached.
+    out: str | None = None  # Our own files in this folder never count, by whatever link they are reached.
 
-    def find(self, arguments: Iterable[str]) -> list[Source]:
-        """Every wanted file, once, in a stable order."""
-        found: dict[str, Source] = {}
-        for name, place in [named for argument in arguments for named in _named_places(argument)]:
-            for source in self._sources(name, place):
-                found.setdefault(source.uri, source)
-        return sorted(found.values(), key=lambda source: source.name)
+    def footage(self, arguments: Iterable[str]) -> Found:
+        """Every video, once, in a stable order. A file that is named itself is one, whatever it holds."""
+        videos, passed_over = list[Source](), set[str]()
+        for name, place in _named_places(arguments):
+            files = self._files(name, place)
+            is_named = [file.name for file in files] == [as_text(name)]
+            memo = self.listings / f"{digest(['verdicts', place.uri])}.json"
+            found = Found(files) if is_named else sort_out(files, memo, self.unpacked)
+            videos += found.videos
+            passed_over.update(found.passed_over)
+        return Found(_distinct(videos), sorted(passed_over.difference(video.uri for video in videos)))
 
-    def _sources(self, name: str, place: Location) -> Iterator[Source]:
+    def with_suffix(self, argument: str, suffix: str) -> list[Source]:
+        """Such files, and the archives that cannot be listed."""
+        files = [file for name, place in _named_places([argument]) for file in self._files(name, place)]
+        return _distinct(file for file in files if has_suffix(file.name, (suffix, *ARCHIVE_SUFFIXES)))
+
+    def _files(self, name: str, place: Location) -> list[Source]:
         if entry := place.stat():
-            yield from self._expand(name, entry)
-            return
-        entries = list(place.walk())
-        if not entries and (place.remote or not os.path.isdir(place.uri)):
-            raise UsageError(f"{place}: no such file or folder")
-        for entry in entries:
-            # A link that leads nowhere may stand for a whole disk of footage.
-            may_be_folder = entry.problem and "." not in entry.relative.rpartition("/")[2]
-            wanted = may_be_folder or has_suffix(entry.relative, self.suffixes + ARCHIVE_SUFFIXES)
-            if wanted and not is_stray(entry.relative):
-                yield from self._expand(f"{name}/{entry.relative}".strip("/"), entry)
+            prefix = name.removesuffix(place.name) if name.endswith(place.name) else None
+            entries = {name: entry}
+            if has_suffix(whole_name(place.name), ARCHIVE_SUFFIXES) and len(parts := _parts_beside(place)) > 1:
+                entries = {name if prefix is None else prefix + each.relative: each for each in parts}
+        else:
+            entries = {f"{name}/{x.relative}".strip("/"): x for x in place.walk() if not is_stray(x.relative)}
+            if not entries and (place.remote or not os.path.isdir(place.uri)):
+                raise UsageError(f"{place}: no such file or folder")
+        files = [_as_source(name, entry) for name, entry in entries.items() if not self._is_ours(entry.uri)]
+        return [member for file in joining_volumes(files) for member in self._expand(file)]
 
     @cached_property
-    def _ignored(self) -> tuple[str, ...]:
-        return tuple(f"{folder if locate(folder).remote else os.path.realpath(folder)}/" for folder in self.ignored)
+    def _out(self) -> str | None:
+        return self.out and f"{self.out if locate(self.out).remote else os.path.realpath(self.out)}/"
 
-    def _expand(self, name: str, entry: Entry) -> list[Source]:
-        target = os.path.realpath(entry.uri) if os.path.islink(entry.uri) else entry.uri
-        if target.startswith(self._ignored) or _REPORT_CLIP.search(target):
-            return []
-        size, stamp, problem = entry.size, entry.stamp, entry.problem and f"unreachable: {entry.problem}"
-        file = Source(as_text(name), as_text(entry.uri), size, stamp, entry.uri, size, stamp, problem=problem)
-        if file.problem or not has_suffix(entry.uri, ARCHIVE_SUFFIXES):
+    def _is_ours(self, uri: str) -> bool:
+        target = os.path.realpath(uri) if os.path.islink(uri) else uri
+        inside = self._out and target.startswith(self._out) and _OURS.fullmatch(target.removeprefix(self._out))
+        return bool(inside or _REPORT_CLIP.search(target))
+
+    def _expand(self, file: Source) -> list[Source]:
+        if file.problem or not has_suffix(file.uri, ARCHIVE_SUFFIXES):
             return [file]
-        archive = replace(file, name=file.uri.rpartition("/")[2])
-        memo = self.listings / f"{digest([entry.uri, self.suffixes])}.json"
+        archive, memo = replace(file, name=file.uri.rpartition("/")[2]), self.listings / f"{digest(file.uri)}.json"
         listing = memo.read_json()
-        if not listing or listing["stamp"] != stamp:
-            members = ArchiveListing(archive, self.suffixes, self.unpacked)
-            listing = {"stamp": stamp, "members": [member.fields() for member in members]}
-            memo.write_json(listing)
+        if not listing or listing["stamp"] != file.stamp:
+            members = [
+                (each.name.removeprefix(archive.name), each.size, each.stamp, each.parts, each.problem)
+                for each in ArchiveListing(archive, self.unpacked)
+            ]
+            memo.write_json(listing := {"stamp": file.stamp, "members": members})
         return [
-            Source.from_fields(member | {"name": file.name + member["name"].removeprefix(archive.name)})
-            for member in listing["members"]
+            replace(
+                file,
+                name=file.name + path,
+                uri=file.uri + path,
+                size=size,
+                stamp=stamp,
+                problem=problem,
+                parts=tuple(Part(*part) for part in parts),
+            )
+            for path, size, stamp, parts, problem in listing["members"]
         ]
 
 
-def _named_places(argument: str) -> Iterator[tuple[str, Location]]:
-    name, place = _named_place(argument)
-    if not has_suffix(place.name, _LIST_SUFFIXES):
-        yield name, place
-        return
-    for _, line in read_lines(place):
-        if line.startswith("#"):
-            continue
-        path = line.strip('"')
+def _as_source(name: str, entry: Entry) -> Source:
+    size, stamp, problem = entry.size, entry.stamp, entry.problem and f"unreachable: {entry.problem}"
+    return Source(as_text(name), as_text(entry.uri), size, stamp, entry.uri, size, stamp, problem=problem)
+
+
+def _distinct(sources: Iterable[Source]) -> list[Source]:
+    first = {source.uri: source for source in reversed(list(sources))}
+    return sorted(first.values(), key=lambda source: source.name)
+
+
+def _parts_beside(place: Location) -> list[Entry]:
+    """The files of an archive in parts, given any one of them."""
+    if not (IN_PARTS.fullmatch(place.name) or (place.parent / f"{place.name[:-2]}01").stat()):
+        return []
+    names = [name for name in place.parent.children() if whole_name(name) == whole_name(place.name)]
+    return [entry._replace(relative=name) for name in names if (entry := (place.parent / name).stat())]
+
+
+def _named_places(arguments: Iterable[str]) -> list[tuple[str, Location]]:
+    named = [_named_place(argument) for argument in arguments]
+    return [each for one in named for each in (_listed(one[1]) if has_suffix(one[1].name, _LIST_SUFFIXES) else [one])]
+
+
+def _listed(file: Location) -> list[tuple[str, Location]]:
+    places = []
+    for _, line in read_lines(file):
+        path = line.rstrip(",;\t ").strip('"')
         if re.match(r"([\w.-]+=)?(/|~|s3://)", path):
-            yield _named_place(path)
-        else:  # relative to the list, and named as written, so that cam1/0001.mp4 and cam2/0001.mp4 differ
+            places.append(_named_place(path))
+        elif not line.startswith("#"):  # It is named as written, so that cam1/0001.mp4 and cam2/0001.mp4 differ.
             path = os.path.normpath(path.replace("\\", "/"))
-            yield re.sub(r"^(\.\./)+", "", path), locate((place.parent / path).uri)
+            places.append((re.sub(r"^(\.\./)+", "", path), locate((file.parent / path).uri)))
+    counts = Counter(name for name, _ in set(places))
+    # Whole paths to files of one name are named from the first folder in which they differ.
+    if clashing := [place.parent.uri.split("/") for name, place in places if counts[name] > 1 and name == place.name]:
+        shared = len(list(itertools.takewhile(lambda names: len(set(names)) == 1, zip(*clashing, strict=False))))
+        return [
+            ("/".join(place.uri.split("/")[shared:]) if counts[name] > 1 and name == place.name else name, place)
+            for name, place in places
+        ]
+    return places
 
 
 def _named_place(argument: str) -> tuple[str, Location]:

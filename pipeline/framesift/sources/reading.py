@@ -1,151 +1,30 @@
 """Reading a source in place: a window on the outer file, with a copy only of what is compressed."""
 
-import bz2
-import gzip
-import io
-import lzma
-import struct
 import tempfile
-import zipfile
-import zlib
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from typing import Any
-
-import inflate64
+from functools import lru_cache
 
 from framesift.errors import StorageError, VideoError
 from framesift.files import Location, locate
 from framesift.hashing import digest
+from framesift.sources.decompressing import decompress
 from framesift.sources.source import Part, Source
-
-MIB = 1 << 20
-MAX_EXPANSION = 100
-FREE_EXPANSION_BYTES = 1024 * MIB
-_DEFLATE64 = 9
-BAD_CHECKSUM = "its checksum does not match the one in the zip; download the archive again"
-
-
-def expansion_limit(packed_size: int) -> int:
-    return max(FREE_EXPANSION_BYTES, MAX_EXPANSION * packed_size)
-
-
-def expansion_refusal() -> str:
-    return (
-        f"the archive expands to over {MAX_EXPANSION} times its size and over 1 GiB; unpack it yourself if it is real"
-    )
-
-
-def _block_size(size: int, remote: bool) -> int:
-    """Large enough that a bucket's latency is rare, small enough that seeks waste a few percent at most."""
-    if not remote:
-        return MIB // 4
-    return max(size, 1) if size <= 32 * MIB else min(max(size // 256, MIB), 8 * MIB)
-
-
-class Window(io.RawIOBase):
-    """A stretch of a file, as a file."""
-
-    def __init__(self, fetch: Callable[[int, int], bytes], size: int, remote: bool, crc: int | None = None) -> None:
-        self.size, self.remote = size, remote
-        self._fetch, self._position = fetch, 0
-        self.expected_crc, self._crc, self._summed, self._sum_end = crc, 0, 0, size
-        self.block_size, self._blocks = _block_size(size, remote), dict[int, memoryview]()
-        self.fetched = 0
-        self.is_copy = False  # opening it again would mean decompressing it again
-        self.fault: StorageError | None = None  # a decoder would take a failed read for the end of the video
-
-    def enter(self, part: Part) -> "Window":
-        """The bytes of a part, as they are packed."""
-        start = part.offset
-        if part.kind == "zip":
-            header = self._fetch(start, 30)
-            if len(header) < 30 or not header.startswith(b"PK\3\4"):
-                raise VideoError("the zip is damaged where this file should start; download the archive again")
-            start += 30 + sum(struct.unpack("<HH", header[26:]))
-        if start + part.packed_size > self.size:
-            raise VideoError("the archive ends in the middle of this file; download it again")
-        crc = None if part.compressed else part.crc
-        return Window(lambda offset, length: self._fetch(start + offset, length), part.packed_size, self.remote, crc)
-
-    def buffered(self, block_size: int | None = None) -> io.BufferedReader:
-        self.block_size, self._blocks = block_size or self.block_size, {}
-        return io.BufferedReader(self, min(self.block_size, MIB // 16))
-
-    def sum_only(self, start: int, end: int | None) -> None:
-        """Restrict `crc32` to a range of bytes. Call it before any read."""
-        self._summed, self._sum_end = start, self.size if end is None else end
-
-    def crc32(self, tick: Callable[[], None] = lambda: None) -> int:
-        """The checksum of the bytes, fetching only those that no read has passed over."""
-        while self._summed < self._sum_end:
-            self._block(self._summed // self.block_size)
-            tick()
-        return self._crc
-
-    def verify(self, tick: Callable[[], None] = lambda: None) -> None:
-        """Compare a stored zip member with its checksum."""
-        if self.expected_crc is not None and self.crc32(tick) != self.expected_crc:
-            raise VideoError(BAD_CHECKSUM)
-
-    def readinto(self, buffer: Any) -> int:
-        start, length = self._position, min(len(buffer), self.size - self._position)
-        if length <= 0:
-            return 0
-        number, offset = divmod(start, self.block_size)
-        if length > self.block_size:
-            self._sum(start, data := self._range(start, length))
-        else:
-            data = self._block(number)[offset : offset + length]
-        buffer[: len(data)] = data
-        self._position += len(data)
-        return len(data)
-
-    def _sum(self, start: int, data: memoryview) -> None:
-        if start <= self._summed < (end := min(start + len(data), self._sum_end)):
-            self._crc, self._summed = zlib.crc32(data[self._summed - start : end - start], self._crc), end
-
-    def _block(self, number: int) -> memoryview:
-        """A few are kept, because a demuxer goes back and forth between a file's two ends."""
-        start = number * self.block_size
-        block = self._blocks.pop(number, None) or self._range(start, min(self.block_size, self.size - start))
-        self._blocks = dict(list(self._blocks.items())[-3:]) | {number: block}
-        self._sum(start, block)
-        return block
-
-    def _range(self, start: int, length: int) -> memoryview:
-        try:
-            data = self._fetch(start, length)
-        except (StorageError, FileNotFoundError) as error:
-            self.fault = StorageError(str(error))
-            raise self.fault from error
-        if len(data) < length:
-            self.fault = StorageError("the file changed while it was being read")
-            raise self.fault
-        self.fetched += length
-        return memoryview(data)
-
-    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
-        self._position = max(0, offset + (0, self._position, self.size)[whence])
-        return self._position
-
-    def close(self) -> None:
-        """Stay open: buffers come and go, and the file belongs to whoever opened it."""
-
-    def readable(self) -> bool:
-        return True
-
-    def seekable(self) -> bool:
-        return True
+from framesift.sources.window import MIB, Fetch, Window, concatenated
 
 
 def unpack_containers(source: Source, unpacked: Location, last_too: bool = False) -> None:
     """Unpack the compressed archives around a source, each once, into a folder that every worker can read."""
-    for depth, part in enumerate(source.parts if last_too else source.parts[:-1]):
+    for depth, part in enumerate(source.parts if last_too or source.pictures else source.parts[:-1]):
         copy = _copy_of(source, depth, unpacked)
         if part.compressed and not copy.stat():
             with _open(source, depth, unpacked) as outer, copy.writing() as path, path.open("wb") as file:
-                file.writelines(_decompress(outer.enter(part), part))
+                if part.kind == "7z":
+                    from framesift.sources import seven_zip  # This is slow to import.
+
+                    seven_zip.unpack(outer, file)
+                else:
+                    file.writelines(decompress(outer.enter(part), part))
 
 
 @contextmanager
@@ -162,12 +41,55 @@ def open_source(source: Source, unpacked: Location, tick: Callable[[], None] = l
     if source.problem:
         raise VideoError(source.problem)
     with ExitStack() as stack:
+        if source.pictures:
+            yield _pictures(source, stack.enter_context(_open(source, len(source.parts), unpacked)))
+            return
         window = stack.enter_context(_open(source, max(0, len(source.parts) - 1), unpacked))
         for part in source.parts[-1:]:
             window = window.enter(part)
             if part.compressed:
-                window = _spill(_decompress(window, part), stack, tick)
+                window = _spill(decompress(window, part), stack, tick)
         yield window
+
+
+def read_head(source: Source, unpacked: Location, length: int) -> bytes:
+    """A source's first bytes, without decompressing the rest of it."""
+    unpack_containers(source, unpacked)
+    with _open(source, max(0, len(source.parts) - 1), unpacked) as window:
+        return _head(window, source.parts[-1] if source.parts else None, length)
+
+
+def _head(window: Window, part: Part | None, length: int) -> bytes:
+    window, head = window.enter(part) if part else window, b""
+    if not (part and part.compressed):
+        return window.buffered(max(length, 1)).read(length)
+    for chunk in decompress(window, part):
+        if len(head := head + chunk) > length:
+            break
+    return head[:length]
+
+
+def _pictures(source: Source, archive: Window) -> Window:
+    @lru_cache(maxsize=2)
+    def picture(number: int) -> bytes:
+        _, size, where = source.pictures[number]
+        if isinstance(where, str):
+            return (locate(source.file).parent / where).read_bytes()
+        return _head(archive, where, size)
+
+    sizes = [each.size for each in source.pictures]
+    fetch = concatenated(sizes, lambda number, offset, length: picture(number)[offset : offset + length])
+    window = Window(fetch, source.size, archive.remote)
+    window.block_size = MIB // 4  # A large block would be thousands of requests, with no sign of life between them.
+    return window
+
+
+def _volumes(source: Source) -> Fetch:
+    def fetch(number: int, offset: int, length: int) -> bytes:
+        with (locate(source.file).parent / source.volumes[number].name).ranges() as read:
+            return read(offset, length)
+
+    return concatenated([volume.size for volume in source.volumes], fetch)
 
 
 def _spill(chunks: Iterator[bytes], stack: ExitStack, tick: Callable[[], None]) -> Window:
@@ -189,7 +111,7 @@ def _spill(chunks: Iterator[bytes], stack: ExitStack, tick: Callable[[], None]) 
 
 
 def _copy_of(source: Source, depth: int, unpacked: Location) -> Location:
-    return unpacked / digest([source.file, source.file_stamp, source.parts[: depth + 1]])
+    return unpacked / digest([source.file, source.file_stamp, source.volumes, source.parts[: depth + 1]])
 
 
 @contextmanager
@@ -201,43 +123,12 @@ def _open(source: Source, depth: int, unpacked: Location) -> Iterator[Window]:
         size = entry.size if (entry := file.stat()) else 0
     with ExitStack() as stack:
         try:
-            window = Window(stack.enter_context(file.ranges()), size, file.remote)
+            if source.volumes and not compressed:
+                window = Window(_volumes(source), sum(volume.size for volume in source.volumes), file.remote)
+            else:
+                window = Window(stack.enter_context(file.ranges()), size, file.remote)
             for part in inner:
                 window = window.enter(part)
         except FileNotFoundError as error:
             raise StorageError(f"{file} has gone") from error
         yield window
-
-
-def _decompress(packed: Window, part: Part) -> Iterator[bytes]:
-    size, crc = 0, 0
-    try:
-        for chunk in _chunks(packed, part):
-            size, crc = size + len(chunk), zlib.crc32(chunk, crc)
-            if part.kind == "zip" and size > part.size:
-                break
-            if size > expansion_limit(packed.fetched):
-                raise VideoError(expansion_refusal())
-            yield chunk
-    except (OSError, EOFError, ValueError, NotImplementedError, zlib.error, lzma.LZMAError) as error:
-        raise VideoError(f"it cannot be decompressed ({error}); download the archive again") from error
-    if part.kind == "zip" and (size, crc) != (part.size, part.crc):
-        raise VideoError(BAD_CHECKSUM)
-
-
-def _chunks(packed: Window, part: Part) -> Iterator[bytes]:
-    file = packed.buffered()
-    if part.kind != "zip":
-        reader: Any = {"gz": gzip, "bz2": bz2, "xz": lzma}[part.kind].open(file)
-        return iter(lambda: reader.read(MIB), b"")
-    if part.zip_method == zipfile.ZIP_DEFLATED:
-        inflate: Callable[[bytes], bytes] = zlib.decompressobj(-zlib.MAX_WBITS).decompress
-        return map(inflate, iter(lambda: file.read(1 << 16), b""))
-    if part.zip_method == _DEFLATE64:  # small steps: one byte can become 30,000
-        return map(inflate64.Inflater().inflate, iter(lambda: file.read(1 << 12), b""))
-    if part.zip_method == zipfile.ZIP_BZIP2:
-        reader = bz2.open(file)  # noqa: SIM115
-        return iter(lambda: reader.read(MIB), b"")
-    if part.zip_method == zipfile.ZIP_LZMA:
-        return map(zipfile.LZMADecompressor().decompress, iter(lambda: file.read(1 << 12), b""))  # type: ignore[attr-defined]
-    raise VideoError(f"zip compression method {part.zip_method} is not supported; unpack the archive first")

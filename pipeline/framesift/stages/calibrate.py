@@ -27,10 +27,12 @@ class Calibration(Brief):
 
 def calibrate(store: Store, job: Job, runner: Runner, events_per_hour: float) -> Calibration:
     job = job.changed({"scorer": "trace"})
-    sources = find_videos(store, job)
-    extraction = extract(store, job, runner, sources, needed_features(store, [job]))
-    uris = {source.uri for source in sources}
+    found = find_videos(store, job)
+    extraction = extract(store, job, runner, found, needed_features(store, [job]))
+    uris = {source.uri for source in found.videos}
     ((name, plan),) = plan_scores(store, [job], store.feature_records()).items()
+    given = [row for row in store.videos.all().values() if row.uri in uris]
+    uris.update(f"{row.uri}#{track}" for row in given for track in row.lenses or ())
     rows = store.features(plan.features[0]).held(row for row in store.videos.all().values() if row.uri in uris)
     if not (hours := sum(row.seconds or 0 for row in rows) / 3600):
         raise UsageError("none of the footage could be scored, so there is nothing to calibrate on")

@@ -1,43 +1,51 @@
 """Extract the features that the store lacks."""
 
+from framesift.console import file_kinds
 from framesift.encoders.recipe import FeatureRecipe
 from framesift.errors import UsageError
 from framesift.extraction import plan
-from framesift.extraction.identity import identify
+from framesift.extraction.identity import identify, identify_lenses
+from framesift.extraction.mending import picture_rates, to_mend
 from framesift.extraction.rounds import Rounds
 from framesift.extraction.summary import Extraction
 from framesift.job import Job
 from framesift.runtime.runner import Runner
 from framesift.sources.discovery import Discovery
-from framesift.sources.source import VIDEO_SUFFIXES, Source
+from framesift.sources.footage import Found
 from framesift.store import Store
 from framesift.store.placing import place_videos
 
 
-def find_videos(store: Store, job: Job) -> list[Source]:
-    sources = Discovery(store.listings, store.unpacked, ignored=(store.work.uri, store.report.uri)).find(job.sources)
-    if not sources:
-        raise UsageError(f"no videos in {', '.join(job.sources)}; these suffixes count: {' '.join(VIDEO_SUFFIXES)}")
-    return sources
+def find_videos(store: Store, job: Job) -> Found:
+    found = Discovery(store.listings, store.unpacked, store.root.uri).footage(job.sources)
+    if not found.videos:
+        others = f"; passed over {file_kinds(found.passed_over)}" if found.passed_over else ""
+        raise UsageError(f"no videos in {', '.join(job.sources)}{others}")
+    return found
 
 
-def extract(
-    store: Store, job: Job, runner: Runner, sources: list[Source], recipes: dict[str, FeatureRecipe]
-) -> Extraction:
+def extract(store: Store, job: Job, runner: Runner, found: Found, recipes: dict[str, FeatureRecipe]) -> Extraction:
     """Extract every video that has no features under these recipes yet."""
     replaced = plan.sets_to_replace(store, recipes, job.replace)
     rows = plan.stored_rows(store)
-    videos = identify(store, sources, rows)
+    files = identify(store, found.videos, rows)
+    videos = files | identify_lenses(store, files, rows)
     for name in replaced:
         plan.refuse_losing(store.features(name), videos, rows)
         recipes[name].prove_loadable()
     plan.note_unknown_cameras(store, videos)
-    summary = Extraction(len(videos))
-    for group in plan.by_decoder(recipes):
-        if tasks := plan.pending(store, videos, rows, group, job.retry_failed):
-            store.planned.write_json(list(videos))
-            Rounds(store, group, job.span_seconds, job.decode_timeout_seconds, summary).finish(tasks, runner)
-            rows = store.videos.all(update_index=True)
+    store.note_passed_over(found.passed_over)
+    summary, rates = Extraction(passed_over=found.passed_over), picture_rates(videos, rows, job.frames_fps)
+    mended, unread = to_mend(store, videos, rows, rates, recipes.keys()), dict(videos)
+    while unread:  # Reading a file may bring further lenses to light.
+        for group in plan.by_decoder(recipes):
+            if tasks := plan.pending(store, unread, rows, group, job.retry_failed, mended, rates):
+                store.planned.write_json(list(videos))
+                Rounds(store, group, job.span_seconds, job.decode_timeout_seconds, summary).finish(tasks, runner)
+                rows, mended = store.videos.all(update_index=True), set()
+        unread = {video: each for video, each in identify_lenses(store, files, rows).items() if video not in videos}
+        videos |= unread
+    summary.videos = len(videos)
     place_videos(store)
     plan.note_unreachable(store, videos, rows)
     summary.troubles = store.troubles.of(rows[video] for video in videos if video in rows)

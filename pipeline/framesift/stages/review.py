@@ -3,14 +3,12 @@
 import tempfile
 from typing import Any
 
-import numpy as np
-
 from framesift.errors import UsageError
 from framesift.files import locate
 from framesift.reviewing.desk import Desk
 from framesift.reviewing.footage import AROUND_SECONDS
 from framesift.reviewing.incidents import Incident
-from framesift.reviewing.scope import Scope, note_undated, spans
+from framesift.reviewing.scope import Scope, footage_within, note_undated
 from framesift.scorers.trace.kinds import BUILT_IN
 
 _TOP_EVENTS = 5
@@ -36,9 +34,7 @@ def list_incidents(desk: Desk, scope: Scope, kinds: tuple[str, ...], new: bool) 
         if not (new and each.mark) and (not kinds or any((event.kind or "").lower() in wanted for event in each.events))
     )
     found.zone, found.undated_videos = desk.zone.key, scope.videos(desk.videos)[1]
-    cameras, (starts, ends) = desk.scored["camera"].to_pylist(), spans(desk.scored)
-    lengths = (np.minimum(ends, scope.until) - np.maximum(starts, scope.since)).clip(0)
-    lengths = np.nan_to_num(lengths) if scope.is_timed else desk.scored["seconds"].fill_null(0).to_numpy()
+    cameras, lengths = desk.scored["camera"].to_pylist(), footage_within(desk.scored, scope)
     found.footage_seconds = dict.fromkeys(scope.cameras or sorted(set(desk.videos["camera"].to_pylist())), 0.0)
     for camera, seconds in zip(cameras, lengths.tolist(), strict=True):
         if camera in found.footage_seconds:

@@ -46,14 +46,14 @@ def run(store: Store, job: Job, runner: Runner) -> Run:
     """Whatever can be found wrong at the start is, before hours go into extraction."""
     truth = load_truth(store, job) if job.annotations else None
     variants = [_with_model_path(store, each) for each in job.expand()]
-    sources = find_videos(store, job) if job.sources else []
-    recipes = needed_features(store, variants) if sources else {}
+    found = find_videos(store, job) if job.sources else None
+    recipes = needed_features(store, variants) if found else {}
     available = store.feature_records() | {
         name: Record(recipe.values(), recipe.paths()) for name, recipe in recipes.items()
     }
     sets_to_replace(store, recipes, job.replace)
     plan_scores(store, [each for each in variants if not each.train], available)
-    extraction = extract(store, job, runner, sources, recipes) if sources else Extraction()
+    extraction = extract(store, job, runner, found, recipes) if found else Extraction()
     for each in variants:
         if each.train:
             train(store, each, "trm" if each.scorer == "trm" else "fusion")

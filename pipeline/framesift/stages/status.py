@@ -34,6 +34,7 @@ class Status(Brief):
     timezone: str
     coverage: dict[str, dict[str, float]]  # For each camera, the seconds of footage on each local date.
     undated: int  # The videos whose time is unknown.
+    passed_over: list[str]  # The files in the latest job's sources that are not footage.
 
 
 def status(store: Store) -> Status:
@@ -65,4 +66,5 @@ def status(store: Store) -> Status:
     cameras = coverage_of(table.filter(pc.field("status") != "failed"), zone)
     days = {camera: {day: sum(hours) for day, hours in each.days.items()} for camera, each in cameras.items()}
     facts = len(unread), seconds, features, scores, by_size, store.running_job(), zone.key, days
-    return Status(counts[0], counts[1], counts[2], *facts, sum(each.undated_videos for each in cameras.values()))
+    undated = sum(each.undated_videos for each in cameras.values())
+    return Status(counts[0], counts[1], counts[2], *facts, undated, store.passed_over())

@@ -224,6 +224,14 @@ class Store:
                 with suppress(StorageError):
                     store.scratch.remove_tree()
 
+    def passed_over(self) -> list[str]:
+        """The files in the latest job's sources that are not footage."""
+        return (self.work / "passed-over.json").read_json() or []
+
+    def note_passed_over(self, files: list[str]) -> None:
+        if files != self.passed_over():
+            (self.work / "passed-over.json").write_json(files)
+
     def running_job(self) -> str | None:
         return lease.holder(self.work / "lease")
 

@@ -1,5 +1,6 @@
 """Writing and reading one video's features, in memory that does not grow with its length."""
 
+import copy
 import itertools
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
@@ -135,6 +136,20 @@ class Features:
         self.width: int = file.schema_arrow.field("embedding").type.list_size
         self.crops = 1 + int(file.read(["crop"], use_threads=False)["crop"].to_numpy().max())
         self.snippets: int = file.metadata.num_rows // self.crops
+        self._first_row = 0
+
+    def stretches(self) -> list["Features"]:
+        """Its parts between the pauses in the recording."""
+        times = pa.concat_tables(self.row_groups(["start_seconds", "end_seconds"], crop=0))
+        starts, ends = (column.to_numpy() for column in times.columns)
+        cuts = [0, *(np.flatnonzero(ends[:-1] < starts[1:]) + 1).tolist(), self.snippets]
+        return [self._part(first, end) for first, end in itertools.pairwise(cuts)]
+
+    def _part(self, first: int, end: int) -> "Features":
+        part = copy.copy(self)
+        part._first_row, part.snippets = first * self.crops, end - first
+        vars(part).pop("timeline", None)
+        return part
 
     @cached_property
     def timeline(self) -> Timeline:
@@ -146,12 +161,14 @@ class Features:
         return Timeline(edges, np.append(times, rows["end_seconds"][-1].as_py()))
 
     def row_groups(self, columns: list[str] | None = None, crop: int | None = None) -> Iterator[pa.Table]:
-        first = 0
+        end = 0
         for group in range(self._file.num_row_groups):
-            rows = self._file.read_row_group(group, columns, use_threads=False)
-            whole = crop is None or self.crops == 1
-            yield rows if whole else rows.take(np.arange(((crop or 0) - first) % self.crops, len(rows), self.crops))
-            first += len(rows)
+            first, end = end, end + self._file.metadata.row_group(group).num_rows
+            low, high = max(first, self._first_row), min(end, self._first_row + self.snippets * self.crops)
+            if low < high:
+                rows = self._file.read_row_group(group, columns, use_threads=False).slice(low - first, high - low)
+                whole = crop is None or self.crops == 1
+                yield rows if whole else rows.take(np.arange(((crop or 0) - low) % self.crops, len(rows), self.crops))
 
     def chunks(self, column: str) -> Iterator[Floats]:
         """Consecutive pieces of a column, each (snippets, crops, ...)."""
@@ -199,6 +216,12 @@ def common_timeline(sets: Sequence[Features]) -> Timeline:
         ):
             raise UsageError("its feature sets are cut into different snippets, so they cannot be joined")
     return shortest
+
+
+def between_pauses(sets: Sequence[Features]) -> list[Sequence[Features]]:
+    """One video's sets for each stretch of its footage. Imported features know of no pause, and so stay whole."""
+    parts = [each.stretches() for each in sets]
+    return list(zip(*parts, strict=True)) if len({len(each) for each in parts}) == 1 else [sets]
 
 
 def joined_crops(sets: Sequence[Features]) -> Iterator[Floats]:

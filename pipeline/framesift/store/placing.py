@@ -53,6 +53,6 @@ def _placed(store: "Store", rows: dict[str, VideoRow], zone: ZoneInfo) -> list[V
     cameras = assign_cameras({video: row.uri for video, row in rows.items()}, store.cameras())
     recordings = defaultdict(list)
     for row in rows.values():
-        recordings[cameras[row.video]].append(Recording(row.video, row.uri, row.seconds or 0, row.recorded_at))
+        recordings[cameras[row.video]].append(Recording(row.video, row.uri, row.end_seconds, row.recorded_at))
     starts = {video: start for own in recordings.values() for video, start in start_times(own, zone).items()}
     return [replace(row, camera=cameras[video], start_time=starts[video]) for video, row in rows.items()]

@@ -28,7 +28,7 @@ VIDEOS = pa.schema(
         _column("uri", pa.string(), "Where it was read from, with archives written as folders"),
         _column("frames", pa.int64(), "Frames decoded"),
         _column("fps", pa.float64(), "Mean frame rate"),
-        _column("seconds", pa.float64(), "Length"),
+        _column("seconds", pa.float64(), "Length of the footage, without its pauses"),
         _column("width", pa.int32(), "Width as displayed, after rotation and pixel aspect"),
         _column("height", pa.int32(), "Height as displayed"),
         _column("status", pa.string(), "ok, partial (damaged; what could be read is stored) or failed"),
@@ -44,6 +44,8 @@ VIDEOS = pa.schema(
         ),
         _CAMERA,
         _column("start_time", _TIME, "When it began, by its path or else its container; null if that is unknown"),
+        _column("pauses", pa.list_(pa.list_(pa.float64())), "The start and end of each pause in the recording"),
+        _column("lenses", pa.list_(pa.int32()), "Its further video tracks; each is the video ID#TRACK"),
     ]
 )
 

@@ -56,7 +56,7 @@ def verdict_rows(video: str, verdict: Verdict) -> tuple[pa.Table, pa.Table]:
         "peak_seconds": timeline.seconds_at(peak_frames),
         **{name: [getattr(each, name) for each in explanations] for name in Explanation.__dataclass_fields__},
     }
-    frames, lengths = np.arange(timeline.edges[-1]), np.diff(timeline.edges)
+    frames, lengths = np.arange(timeline.edges[0], timeline.edges[-1]), np.diff(timeline.edges)
     rows = {
         "video": pa.repeat(video, len(frames)),
         "frame": frames,

@@ -124,8 +124,9 @@ class ScoreSet(StoredSet):
     def events(self, video: str) -> pa.Table:
         return self.tables[1].read(video)
 
-    def write(self, row: VideoRow, verdict: Verdict) -> None:
-        frames, events = verdict_rows(row.video, verdict)
+    def write(self, row: VideoRow, *verdicts: Verdict) -> None:
+        """There is a verdict for each stretch between pauses."""
+        frames, events = map(pa.concat_tables, zip(*(verdict_rows(row.video, each) for each in verdicts), strict=True))
         self.tables[1].write(row.video, placed(events, row.camera, row.start_time))
         self.tables[0].write(row.video, frames)
 

@@ -31,10 +31,23 @@ class VideoRow:
     crc32: int | None = None
     camera: str | None = None
     start_time: datetime | None = None
+    pauses: list[list[float]] | None = None
+    lenses: list[int] | None = None  # This is None until a row of format 1 has been checked for misreadings.
+
+    @property
+    def end_seconds(self) -> float:
+        """When its last frame ends; 0 if that is unknown."""
+        return (self.seconds or 0) + sum(end - start for start, end in self.pauses or ())
 
     @property
     def imported(self) -> bool:
         return self.source is None
+
+
+def recorded_stretches(seconds: float | None, pauses: list[list[float]] | None) -> list[tuple[float, float]]:
+    """The start and end of each stretch of a video's footage."""
+    edges = [0, *(edge for pause in pauses or () for edge in pause)]
+    return list(zip(edges[::2], [*edges[1::2], (seconds or 0) + sum(edges[2::2]) - sum(edges[1::2])], strict=True))
 
 
 def as_table(rows: Iterable[VideoRow]) -> pa.Table:

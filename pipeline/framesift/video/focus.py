@@ -13,17 +13,13 @@ import numpy as np
 
 from framesift.arrays import Flags, Floats, Pixels
 from framesift.video.areas import WHOLE, Areas, Box
+from framesift.video.change import BLUR, GREY_PIXELS, STILL_LEVELS, beyond_noise, grey_size
 from framesift.video.pictures import Frame
 from framesift.video.sampling import Snippet
 
-_GREY_PIXELS = 320 * 240  # Motion is measured at this size, and found at half of it, whatever the video's own.
-_NOISE_LEVELS = 5
-_MOST_LEVELS = 40  # A stark edge counts no more than this, so that a headlight does not outweigh a person.
-_BLUR = 0.06  # This and the crops' sides are shares of the picture's short side.
-_STILL_LEVELS = 0.15
 _EXTENT = 0.3  # What moves reaches as far as this share of the peak.
 _POINT_BLURS = math.sqrt(-8 * math.log(_EXTENT))  # A single point would reach this many blurs across.
-_ROOM, _SMALLEST_SIDE = 1.2, 0.15
+_ROOM, _SMALLEST_SIDE = 1.2, 0.15  # Sides are shares of the picture's short side.
 _WIDE_ROOM, _WIDEST_SIDE = 1.6, 0.6
 _FEWEST_PIXELS = 64  # With fewer of the video's own across, a crop is a blur in which CLIP sees anything.
 _BLACK_LEVEL = 24
@@ -33,8 +29,6 @@ _FLOW_NOISE_PIXELS = 2
 _OVERVIEW_EVERY = 4
 _HIDDEN_GREY = 114
 
-cv2.setNumThreads(1)  # There is a decoder process for each core already.
-
 
 @dataclass(frozen=True)
 class Focus:
@@ -43,21 +37,20 @@ class Focus:
     abruptness: float  # From 0 for steady motion to 2 for a dead stop. It is NaN where the frames are too few to tell.
 
 
-def focus_of(snippet: Snippet, areas: Areas) -> Focus:
+def focus_of(snippet: Snippet, areas: Areas, still: bool = False) -> Focus:
     """The snippet's picks are a frame from a second ago, and then three frames 0.2 s apart."""
     earlier, before, middle, after = snippet.picked
     width, height = middle.display.size(middle.decoded)
-    scale = math.sqrt(_GREY_PIXELS / width / height) / 2
-    size = max(8, round(width * scale)), max(8, round(height * scale))
+    scale, size = math.sqrt(GREY_PIXELS / width / height), grey_size(width, height)
     greys = [_grey(frame, size) for frame in (before, middle, after)]
     small, counts = [_resized(grey, size) for grey in greys], areas.mask(size[1], size[0])
     scene = _scene(small, counts)
     least_side = _FEWEST_PIXELS * scale
-    found = _strongest(_change(small[1], small[::2]) * counts, scene, least_side)
+    found = None if still else _strongest(_change(small[1], small[::2]) * counts, scene, least_side)
     abruptness = math.nan if middle is before or middle is after else 0.0
     if found and not math.isnan(abruptness):
         abruptness = _abruptness(greys, found[0], (middle.seconds - before.seconds, after.seconds - middle.seconds))
-    if not found:  # Smoke is too slow for 0.2 s, and so is a time-lapse.
+    if not (found or still):  # Smoke is too slow for 0.2 s, and so is a time-lapse.
         found = _strongest(_change(small[1], [_resized(_grey(earlier, size), size)]) * counts, scene, least_side)
     # The stored whole pictures show the ignored areas too, so such a camera needs overviews of its own.
     if not found or (areas and snippet.number % _OVERVIEW_EVERY == _OVERVIEW_EVERY - 1):
@@ -67,6 +60,7 @@ def focus_of(snippet: Snippet, areas: Areas) -> Focus:
 
 
 def _grey(frame: Frame, half_size: tuple[int, int]) -> Pixels:
+    """At twice the size at which motion is found, which measuring it needs."""
     return np.ascontiguousarray(frame.display.grey(frame.decoded, (2 * half_size[0], 2 * half_size[1])))
 
 
@@ -86,8 +80,7 @@ def _change(middle: Pixels, others: Sequence[Pixels]) -> Floats:
     """How much each pixel changes, beyond noise and beyond what the whole picture does when the exposure changes."""
     differences = [other.astype(np.float32) - middle for other in others]
     beyond = [np.minimum(np.abs(each), np.abs(each - np.median(each[::4, ::4]))) for each in differences]
-    change: Floats = np.mean(beyond, axis=0)
-    return np.clip(change - _NOISE_LEVELS, 0, _MOST_LEVELS)
+    return beyond_noise(np.mean(beyond, axis=0))
 
 
 def _scene(greys: Sequence[Pixels], counts: Flags) -> Box:
@@ -104,9 +97,9 @@ def _strongest(change: Floats, scene: Box, least_side: float) -> tuple[Box, Box]
     """A square that fits the strongest motion, and a wide one around it. None if nothing moves."""
     height, width = change.shape
     short = min((scene.right - scene.left) * width, (scene.bottom - scene.top) * height)
-    blurred: Any = cv2.GaussianBlur(change, (0, 0), _BLUR * short, borderType=cv2.BORDER_CONSTANT)
+    blurred: Any = cv2.GaussianBlur(change, (0, 0), BLUR * short, borderType=cv2.BORDER_CONSTANT)
     _, peak, _, (x, y) = cv2.minMaxLoc(blurred)
-    if peak < _STILL_LEVELS:
+    if peak < STILL_LEVELS:
         return None
     if not (scene.left <= x / width < scene.right and scene.top <= y / height < scene.bottom):
         return _strongest(change, WHOLE, least_side)  # What looked like a border is only dark.
@@ -119,7 +112,7 @@ def _strongest(change: Floats, scene: Box, least_side: float) -> tuple[Box, Box]
         start_y = max(scene.top, min(centre_y / height - high / 2, scene.bottom - high))
         return Box(start_x, start_y, start_x + wide, start_y + high)
 
-    extent = math.sqrt(max(0, max(across, down) ** 2 - (_POINT_BLURS * _BLUR * short) ** 2))
+    extent = math.sqrt(max(0, max(across, down) ** 2 - (_POINT_BLURS * BLUR * short) ** 2))
     fitted = min(max(_ROOM * extent, _SMALLEST_SIDE * short, least_side), short)
     wide = min(_WIDE_ROOM * fitted, _WIDEST_SIDE * short)
     return square(left + across / 2, top + down / 2, fitted), square(x, y, wide)

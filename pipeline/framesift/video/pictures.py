@@ -71,6 +71,7 @@ class Frame:
     seconds: float
     decoded: av.VideoFrame
     display: Display
+    paused_at: float | None = None  # If a pause lies before this frame, when it began.
     pixels: Pixels | None = field(default=None, repr=False)
 
     def rgb(self, size: tuple[int, int] | None = None) -> Pixels:

@@ -2,7 +2,7 @@
 
 import io
 import itertools
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -10,17 +10,22 @@ from fractions import Fraction
 from typing import Any
 
 import av
+from av.codec.context import Flags
 from av.stream import Discard, Disposition
 
 from framesift.console import clock
 from framesift.errors import VideoError
 from framesift.video.clock import Clock
 from framesift.video.pictures import MAX_PIXELS, Display, Frame, check_size
+from framesift.video.skipping import Skipped, skipping_still
 
-# No playlist, concatenation or image-sequence format: those open other files and URLs.
-_FORMATS = "asf,avi,dhav,dv,flv,h264,hevc,ivf,m4v,matroska,mjpeg,mov,mpeg,mpegts,mpegvideo,mxf,ogg,rm,yuv4mpegpipe"
 _RAW_STREAMS = ("h264", "hevc", "m4v", "mjpeg", "mpegvideo")
+# No playlist, concatenation or image-sequence format: those open other files and URLs.
+_FORMATS = ",".join(_RAW_STREAMS) + ",asf,avi,dhav,dv,flv,hxvs,ivf,matroska,mov,mpeg,mpegts,mxf,ogg,rm,yuv4mpegpipe"
 _STATED_DURATION = ("asf", "flv", "matroska")
+_PACKETS_FORESEEN = 12
+_JOIN_PACKETS = 2  # A demuxer's complaint about a join lands on a packet at most this far before it.
+_FEWEST_FRAMES_PER_PACKET = 0.9
 
 
 @dataclass(frozen=True)
@@ -34,21 +39,27 @@ class EntryPoint:
 
 
 @contextmanager
-def open_video(file: io.BufferedReader, tick: Callable[[], None] = lambda: None) -> Iterator["Video"]:
-    """`tick` is called for every packet, as a sign of life."""
+def open_video(
+    file: io.BufferedReader, tick: Callable[[], None] = lambda: None, track: int | None = None
+) -> Iterator["Video"]:
+    """`tick` is called for every packet, as a sign of life. Without a `track`, the largest is read."""
+    file.seek(0)
     head = file.read(4096)
     if not head:
         raise VideoError("the file is empty")
     file.seek(0)
     options = {"format_whitelist": _FORMATS, "protocol_whitelist": "none", "max_pixels": str(2 * MAX_PIXELS)}
+    options["correct_ts_overflow"] = "0"  # FFmpeg would take a clock that restarts for one that wraps a day later.
+    # The raw reader finds JPEGs among any HTTP headers, and where a saved stream stops makes no difference to it.
+    is_jpegs = head.startswith(b"\xff\xd8\xff") or b"image/jpeg" in head.partition(b"\0")[0].lower()
     try:
-        container = av.open(_Seekable(file), "r", options=options, metadata_errors="replace")
+        container = av.open(_Seekable(file), "r", "mjpeg" if is_jpegs else None, options, metadata_errors="replace")
     except av.FFmpegError as error:
         if head[4:8] == b"ftyp":
             raise VideoError("no moov atom; the recording was probably cut off before it was closed") from error
         raise VideoError("not a video in a supported format (playlists are never followed)") from error
     with container:
-        yield Video(container, head, tick)
+        yield Video(container, head, tick, track)
 
 
 class _Seekable:
@@ -61,22 +72,34 @@ class _Seekable:
         return -1 if whence == io.SEEK_SET and offset < 0 else self._file.seek(offset, whence)
 
 
+def _rank(stream: av.VideoStream) -> tuple[bool, int, int]:
+    """A main stream comes before a sub-stream, and both before a cover picture."""
+    return stream.frames != 1, stream.width * stream.height if stream.codec_context else -1, -stream.index
+
+
 class Video:
-    def __init__(self, container: av.container.InputContainer, head: bytes, tick: Callable[[], None]) -> None:
+    def __init__(
+        self, container: av.container.InputContainer, head: bytes, tick: Callable[[], None], track: int | None
+    ) -> None:
         streams = [stream for stream in container.streams.video if not stream.disposition & Disposition.attached_pic]
-        if not streams:
+        if not (wanted := [stream for stream in streams if track in (None, stream.index)]):
             raise VideoError("it has no video stream")
-        self.stream = max(streams, key=lambda stream: (stream.frames != 1, -stream.index))  # not a cover picture
+        self.stream = max(wanted, key=_rank)
         if self.stream.codec_context is None:
             raise VideoError("its video codec is unknown or encrypted")
+        moving = [each for each in streams if each.frames != 1 and each.codec_context and each.width]
+        self.tracks = [each.index for each in sorted(moving, key=_rank, reverse=True)]
         self.format = container.format.name.partition(",")[0]
         self.damage: str | None = None  # the first sign of it
         self.size = (self.stream.width, self.stream.height)  # as shown, once a frame is out
         self._container, self._head, self._tick = container, head, tick
+        self._packets_read, self._cut_off = 0, False
         if self.stream.width:
             check_size(*self.size)
         self.stream.codec_context.thread_count = 1  # there is a process for each core already
         self.stream.codec_context.options = {"max_pixels": str(2 * MAX_PIXELS)}
+        if self.stream.codec_context.name == "hevc":  # After one lost packet it would drop all up to a keyframe.
+            self.stream.codec_context.flags |= Flags.output_corrupt
         self._time_base = Fraction(self.stream.time_base or 1)
         self.clock = Clock(self._time_base, float(1 / Fraction(self.stream.guessed_rate or 25)))
         if self.format == "mov":  # the sound may be far from the pictures, and need not be fetched
@@ -90,31 +113,46 @@ class Video:
             return moment.replace(tzinfo=moment.tzinfo or UTC) if moment.year > 1970 else None
         return None
 
-    def frames(self, entry: EntryPoint | None = None) -> Iterator[Frame]:
-        """Frames in display order, from the first or from a keyframe. Damage is noted and passed over."""
-        index, display, first_timestamp = entry.packets_before if entry else 0, None, None
+    def frames(self, entry: EntryPoint | None = None, exact: Sequence[range] | None = None) -> Iterator[Frame]:
+        """Frames in display order, from the first or from a keyframe. Damage is noted and passed over.
+
+        If only the frames in `exact` have to be decoded, all those of a still stretch show its keyframe's picture.
+        """
+        first = index = entry.packets_before if entry else 0
+        display, first_timestamp, pauses = None, None, self.clock.pauses
         if entry:
             self.clock.origin = entry.origin
             self._container.seek(entry.timestamp, stream=self.stream)
-        for packet in self._packets(entry):
-            if entry and packet and packet.pts is not None:
-                first_timestamp = packet.pts if first_timestamp is None else first_timestamp
-                index += packet.pts < first_timestamp and not packet.is_discard  # shown before the keyframe
-            for decoded in self._decode(packet):
-                # AVI stores no display times, and FFmpeg's guesses at them come out of order.
-                timestamp = decoded.dts if self.format == "avi" else decoded.pts
+        steps = self._foreseen(self._packets(entry))
+        if exact is not None and self.format != "avi":
+            steps = skipping_still(steps, self.stream, first, exact)
+        for step in itertools.chain(steps, [None]):
+            if entry and isinstance(step, av.Packet) and step.pts is not None:
+                first_timestamp = step.pts if first_timestamp is None else first_timestamp
+                index += step.pts < first_timestamp and not step.is_discard  # shown before the keyframe
+            for decoded, timestamp, duration in self._pictures(step):
                 if first_timestamp is not None and timestamp is not None and timestamp < first_timestamp:
                     continue
                 if display is None:
                     display = Display(decoded, Fraction(self.stream.sample_aspect_ratio or 1))
                     self.size = display.size(decoded)
-                seconds = self.clock.seconds(timestamp, 0 if self.format == "avi" else decoded.duration)
+                earlier_pauses, seconds = len(pauses), self.clock.seconds(timestamp, duration, decoded.key_frame)
                 if decoded.is_corrupt:
                     self._note_damage()
-                yield Frame(index, seconds, decoded, display)
+                yield Frame(index, seconds, decoded, display, pauses[-1][0] if len(pauses) > earlier_pauses else None)
                 index += 1
         if display is None:
             raise VideoError(f"no frame could be decoded; the {self.stream.codec_context.name} data is damaged")
+        if self._cut_off:
+            self.damage = f"the file is cut off after {clock(self.clock.end_seconds)}; what comes before was read"
+        expected = self._packets_read // (2 if decoded.interlaced_frame else 1)  # Each field may have a packet.
+        if entry is None and index + 1 < _FEWEST_FRAMES_PER_PACKET * expected:
+            self.damage = self.damage or f"only {index:,} of its {expected:,} frames could be decoded"
+
+    def has_more_than(self, frames: int) -> bool:
+        """Whether it has far more packets than that. Nothing is decoded."""
+        stated = self.stream.frames or sum(1 for _ in self._packets(None))
+        return frames + 1 < _FEWEST_FRAMES_PER_PACKET * stated
 
     def frames_near(self, seconds: float) -> Iterator[Frame] | None:
         """Frames from a keyframe before `seconds`, to show; their `index` means nothing. None if no seek gets there."""
@@ -130,16 +168,31 @@ class Video:
                     return itertools.chain([first], frames)
         return None
 
-    def _decode(self, packet: Any) -> list[av.VideoFrame]:
+    def _pictures(self, step: "av.Packet[Any] | Skipped | None") -> list[tuple[av.VideoFrame, int | None, int]]:
+        """Each with its timestamp and duration. None drains the decoder, which can then go on from a keyframe."""
+        if isinstance(step, Skipped):
+            return [(step.picture, timestamp, duration) for timestamp, duration in step.times]
         try:
-            return self.stream.codec_context.decode(packet)
+            decoded = self.stream.codec_context.decode(step)
         except av.FFmpegError:
             self._note_damage()
-            return []
+            decoded = []
+        if step is None:
+            self.stream.codec_context.flush_buffers()
+        if self.format == "avi":  # AVI stores no display times, and FFmpeg's guesses at them come out of order.
+            return [(each, each.dts, 0) for each in decoded]
+        return [(each, each.pts, each.duration) for each in decoded]
+
+    def _foreseen(self, packets: Iterator[Any]) -> Iterator[Any]:
+        ahead = list(itertools.islice(packets, _PACKETS_FORESEEN))
+        stamps = [each.dts if self.format == "avi" else each.pts for each in ahead]
+        self.clock.foresee([stamp for stamp in stamps if stamp is not None])
+        return itertools.chain(ahead, packets)
 
     def _packets(self, entry: EntryPoint | None) -> Iterator[Any]:
-        """Packets from the first keyframe on, and then None, which drains the decoder."""
-        started, count, reached = False, 0, 0.0
+        """Packets from the first keyframe on."""
+        started, reached, self._packets_read = False, 0.0, 0
+        since_complaint: list[Any] = []
         packet: Any
         try:
             for packet in self._container.demux():
@@ -148,24 +201,36 @@ class Video:
                     reached = max(reached, float((packet.pts + (packet.duration or 0)) * packet.time_base))
                 if packet.stream_index != self.stream.index or not packet.size:
                     continue
-                count += 1
+                self._packets_read += not packet.is_discard
                 started = started or (packet.pos == entry.position if entry else packet.is_keyframe)
-                if started:
-                    if packet.is_corrupt:
-                        self._note_damage()
-                    yield packet
+                if not started:
+                    continue
+                if since_complaint and self._is_join(since_complaint[-1], packet):
+                    since_complaint = []
+                elif since_complaint or packet.is_corrupt:
+                    since_complaint.append(packet)
+                if len(since_complaint) > _JOIN_PACKETS:
+                    self._note_damage()
+                    since_complaint = []
+                yield packet
         except av.FFmpegError:
             self._note_damage()
-        yield None
-        if self._is_cut_off(count if entry is None else None, reached):
-            self.damage = f"the file is cut off after {clock(self.clock.end_seconds)}; what comes before was read"
+        if since_complaint:
+            self._note_damage()
+        self._cut_off = self._is_cut_off(entry is None, reached)
 
-    def _is_cut_off(self, packets: int | None, reached_seconds: float) -> bool:
+    def _is_join(self, before: Any, after: Any) -> bool:
+        """Where MPEG-TS segments meet, the demuxer's counters jump though nothing is missing."""
+        if self.format != "mpegts" or not after.is_keyframe or None in (before.dts, after.dts):
+            return False
+        interval = float((after.dts - before.dts) * self._time_base)
+        return interval < 1.5 * self.clock.step_seconds or self.clock.is_pause(interval)
+
+    def _is_cut_off(self, from_start: bool, reached_seconds: float) -> bool:
         """Frame counts in headers are often wrong, so each format is asked what it does know."""
         size = self._container.size or 0
         if self.format == "mov":
-            last = self.stream.index_entries[-1:]
-            return packets is not None and any(entry.pos + entry.size > size for entry in last)
+            return from_start and any(entry.pos + entry.size > size for entry in self.stream.index_entries[-1:])
         if self.format == "avi":
             return size < int.from_bytes(self._head[4:8], "little") < 0xFFFFFFFF
         stated = (self._container.duration or 0) / av.time_base

@@ -19,6 +19,7 @@ class Sampling:
     picks: tuple[int, ...]  # ticks from the snippet's first, rising; negative ones lie before it
     fps: float | None = None
     focus: Areas | None = None  # With this, the encoder is shown the place that moves, within these areas.
+    holds: bool = False  # While the picture stays the same, one embedding may stand for many snippets.
 
     def lead_frames(self, source_fps: float) -> int:
         """How many frames before a snippet must be at hand, with room for an uneven rate."""
@@ -43,19 +44,26 @@ class Sampler:
 
     A tick shows the frame that is on screen then; before the video that is its first frame, after it its last.
     A snippet covers the frames that appear during it. One that would cover none is left out.
+    After a pause, everything starts afresh, as if a new video began.
     """
 
     def __init__(self, sampling: Sampling, start: int = 0, end: int | None = None) -> None:
         self._sampling, self._start, self._end = sampling, start, end
         self._shown: deque[tuple[int, Frame]] = deque()  # by tick; only what may still be picked
         self._number, self._start_frame, self._seconds = -1, 0, list[float]()
+        self._first_index, self._first_seconds = 0, 0.0
         self.finished = False
 
     def add(self, frame: Frame) -> Iterator[Snippet]:
         fps, length = self._sampling.fps, self._sampling.length
-        tick = due = frame.index
+        if frame.paused_at is not None:
+            yield from self.close(frame.paused_at)
+            self._number, self._first_index, self._first_seconds = -1, frame.index, frame.seconds
+            self._shown.clear()
+        tick = due = frame.index - self._first_index
         if fps:
-            tick, due = math.floor((frame.seconds + _ROUNDING) * fps), math.ceil((frame.seconds - _ROUNDING) * fps)
+            seconds = frame.seconds - self._first_seconds
+            tick, due = math.floor((seconds + _ROUNDING) * fps), math.ceil((seconds - _ROUNDING) * fps)
         if tick // length != self._number:
             yield from self.close(frame.seconds)
             self._number, self._start_frame = tick // length, frame.index

@@ -72,10 +72,10 @@ class Seam:
     """A checksum over the frames that lead up to a cut, the first frame after it included."""
 
     def __init__(self, cut: int | None, length: int) -> None:
-        self._frames = range(cut - length, cut + 1) if cut else range(0)
+        self.frames = range(cut - length, cut + 1) if cut else range(0)
         self.checksum = 0
 
     def add(self, frame: Frame) -> None:
-        if frame.index in self._frames:
+        if frame.index in self.frames:
             self.checksum = zlib.crc32(repr((frame.index, frame.seconds)).encode(), self.checksum)
             self.checksum = zlib.crc32(np.ascontiguousarray(frame.rgb()).data, self.checksum)

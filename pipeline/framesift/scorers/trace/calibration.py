@@ -1,7 +1,7 @@
 """Learning from a user's own normal footage: each camera's bars, and a bias for all of them."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from typing import Any, NamedTuple
 
@@ -15,6 +15,7 @@ from framesift.scorers.trace.kinds import Group
 from framesift.scorers.trace.settings import TraceSettings
 from framesift.scorers.trace.tailoring import margin_key
 from framesift.store import ScoreSet, Store, VideoRow
+from framesift.store.features import between_pauses
 
 _MAX_FLAGGED_SHARE = 0.05  # A lower threshold gives few events too, by making them endless.
 FEWEST_SECONDS = 60
@@ -46,7 +47,8 @@ def learn_cameras(store: Store, plan: Plan, rows: Sequence[VideoRow], events_per
         judge = plan.prepare()("cpu")
         learned = {
             camera: learn_bars(
-                [_margins(store, plan, judge, row.video, camera) for row in by_camera[camera]], events_per_hour
+                [each for row in by_camera[camera] for each in _margins(store, plan, judge, row.video, camera)],
+                events_per_hour,
             )
             for camera in enough
         }
@@ -55,14 +57,13 @@ def learn_cameras(store: Store, plan: Plan, rows: Sequence[VideoRow], events_per
     return enough
 
 
-def _margins(store: Store, plan: Plan, judge: Any, video: str, camera: str) -> Margins:
+def _margins(store: Store, plan: Plan, judge: Any, video: str, camera: str) -> Iterator[Margins]:
     names = [name for name in (*plan.features, plan.optional) if name and store.features(name).has(video)]
     with ExitStack() as stack:
-        _, evidence = judge.evidence([stack.enter_context(store.features(name).open(video)) for name in names], camera)
-    peaks = {
-        group: _peaks(row, evidence.edge_seconds) for group, row in zip(evidence.groups, evidence.margins, strict=True)
-    }
-    return Margins(float(evidence.edge_seconds[-1] - evidence.edge_seconds[0]), peaks)
+        for sets in between_pauses([stack.enter_context(store.features(name).open(video)) for name in names]):
+            edges = (evidence := judge.evidence(sets, camera)[1]).edge_seconds
+            peaks = {group: _peaks(row, edges) for group, row in zip(evidence.groups, evidence.margins, strict=True)}
+            yield Margins(float(edges[-1] - edges[0]), peaks)
 
 
 def find_bias(score_set: ScoreSet, rows: Sequence[VideoRow], allowed: int) -> tuple[float, int]:

@@ -6,7 +6,7 @@ from framesift.arrays import Pixels
 from framesift.video.change import Lookout
 from framesift.video.sampling import Snippet
 
-_LONGEST_HOLD_SECONDS = 30
+_LONGEST_HOLD_SECONDS = 120
 
 
 class Holding:

@@ -1,6 +1,7 @@
 """What the device and the decoders can do when nothing else runs."""
 
 import math
+import sys
 import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -19,6 +20,7 @@ from framesift.extraction.cores import Cores
 from framesift.extraction.messages import Order
 from framesift.extraction.supervisor import Supervisor
 from framesift.extraction.tasks import Task
+from framesift.extraction.threads import Budget, Crew
 from framesift.extraction.worker import Extractor
 from framesift.files import locate
 from framesift.runtime.resources import Slot
@@ -87,7 +89,7 @@ def decoded_videos_per_second(job, video, processes):
     (source,) = Discovery(scratch, scratch).footage([str(video)]).videos
     samplings = {name: Sampling(SNIPPET_FRAMES, job.spec(name).picks(SNIPPET_FRAMES)) for name in job.encoders}
     order = Order(source, scratch, samplings, "pyav", Span(), None)
-    decoders = [Supervisor(60, DEVICE.type == "cuda") for _ in range(processes)]
+    decoders = [Supervisor(60, DEVICE.type == "cuda", Budget(Crew(), sys.maxsize)) for _ in range(processes)]
     try:
         with ThreadPoolExecutor(processes) as threads:
             return processes * calls_per_second(
@@ -123,9 +125,12 @@ def worker_snippets_per_second(video, replayed):
 
     def replay(self, order, deliver):
         messages = []
-        reading = decode(self, order, lambda *message: messages.append(message))
+        reading = decode(
+            self, order, lambda *message: messages.append(message) or self._budget.give_back(message[1].nbytes)
+        )
         started.append(time.perf_counter())
         for clips, pixels in messages[:1] * (20_000 // len(messages[0][1])):
+            self._budget.take(pixels.nbytes)
             deliver(clips, pixels)
         return reading
 

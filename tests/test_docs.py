@@ -62,4 +62,5 @@ def test_generated_files_are_fresh():
 
 
 def test_ci_ends_with_the_readmes_test_command():
-    assert (ROOT / ".ci/run").read_text().splitlines()[-1] + "\n" in blocks(ROOT / "README.md", "sh")
+    (command,) = [block.strip() for block in blocks(ROOT / "README.md", "sh") if "pytest" in block]
+    assert (ROOT / ".ci/run").read_text().strip().endswith(f"\n{command}")

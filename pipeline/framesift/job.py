@@ -83,7 +83,7 @@ class Job(SnippetSpec):
     frames_fps: Annotated[float, Field(ge=1e-4, le=1000)] | None = None
     """The frame rate of folders of numbered frames. By default the one that each was read at, or else 25."""
     span_seconds: PositiveFloat = 600
-    """Longer MP4 and MOV videos are split into spans of about this length."""
+    """Longer MP4, MOV, MKV, TS, FLV and DAV videos are split into spans of about this length."""
     decode_timeout_seconds: Annotated[float, Field(ge=1, le=86_400)] = 60
     """A decoder that reads nothing for this long is ended."""
     retry_failed: bool = False

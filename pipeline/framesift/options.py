@@ -284,7 +284,7 @@ class Options(TypedDict, total=False):
     frames_fps: float | None
     """The frame rate of folders of numbered frames. By default the one that each was read at, or else 25."""
     span_seconds: float
-    """Longer MP4 and MOV videos are split into spans of about this length."""
+    """Longer MP4, MOV, MKV, TS, FLV and DAV videos are split into spans of about this length."""
     decode_timeout_seconds: float
     """A decoder that reads nothing for this long is ended."""
     retry_failed: bool

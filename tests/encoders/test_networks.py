@@ -6,6 +6,7 @@ import pytest
 import torch
 from PIL import Image
 from torch import nn
+from torch._subclasses import FakeTensorMode
 from transformers import TimesformerModel
 
 from benchmarks import stock_i3d
@@ -210,3 +211,40 @@ def test_any_ordinary_module_gives_its_own_result_under_onednn(make, shape):
     with prefer_onednn(CPU):
         found = module(inputs)
     torch.testing.assert_close(found, module(inputs), atol=1e-4, rtol=1e-4)
+
+
+def test_frames_that_do_not_fit_the_device_are_resized_in_parts(frames, seeded_i3d, monkeypatch):
+    def cramped(clips):
+        if clips.shape[0] * clips.shape[1] > 5:
+            raise torch.OutOfMemoryError
+        return prepare(clips)
+
+    model, seen = network("i3d", I3DSpec(weights=seeded_i3d, crops=10)), []
+    prepare, clips = model.prepare, torch.from_numpy(np.stack([frames, frames[::-1]]))
+    monkeypatch.setattr(model, "prepare", cramped)
+    list(Batcher(model, 20, lambda _, inputs: seen.append(inputs)).add("owner", clips))
+    assert torch.equal(seen[0], prepare(clips))
+
+
+@pytest.mark.parametrize("encoder", ["clip", "i3d", "timesformer"])
+def test_every_tensor_follows_the_network_to_a_fake_gpu(
+    tiny_clip, seeded_i3d, seeded_timesformer, encoder, monkeypatch
+):
+    def apply(self, change, recurse=True):
+        """torch's own swaps parameters in place, which fake ones refuse."""
+        for held in (each for module in self.modules() for each in (module._parameters, module._buffers)):
+            held.update({name: change(value) for name, value in held.items() if value is not None})
+        return self
+
+    spec = {
+        "clip": ClipSpec(model=tiny_clip["clip.model"], weights=tiny_clip["clip.weights"]),
+        "i3d": I3DSpec(weights=seeded_i3d, crops=10),
+        "timesformer": TimesformerSpec(weights=seeded_timesformer),
+    }[encoder]
+    model = spec.load(FeatureRecipe.settle(encoder, spec, SnippetSpec(), {}).weights())
+    monkeypatch.setattr(nn.Module, "_apply", apply)
+    with FakeTensorMode(allow_non_fake_inputs=True) as mode:
+        model._apply(lambda value: mode.from_tensor(value.detach())).placed(torch.device("cuda", 0))
+        clips = torch.zeros((2, len(spec.picks(16)), 240, 320, 3), dtype=torch.uint8)
+        for values in model.encode(model.prepare(clips)).values():
+            assert (values.device.type, values.dtype, len(values)) == ("cuda", torch.float32, 2 * spec.crops)

@@ -14,6 +14,7 @@ import torch
 
 import framesift
 from framesift.extraction.supervisor import Supervisor
+from framesift.extraction.threads import Budget
 from tests.support import footage, processes, tables
 from tests.support.tables import assert_same_features, modified
 
@@ -219,3 +220,34 @@ def test_an_inline_job_leaves_no_thread_or_process_behind(tmp_path, cheap):
     framesift.run(footage.noisy(tmp_path / "a.mp4", 20), tmp_path / "out", **cheap)
     assert set(threading.enumerate()) <= before[0]
     assert (psutil.Process().children(), torch.get_num_threads()) == before[1:]
+
+
+def test_waiting_frames_are_bounded_in_bytes(tmp_path, cheap, monkeypatch):
+    def take(self, count, real=Budget.take):
+        real(self, count)
+        taken.append(self._taken)
+
+    taken, frame_bytes = [], 1280 * 720 * 3
+    monkeypatch.setattr("framesift.extraction.worker._PIXEL_BYTES", frame_bytes)
+    monkeypatch.setattr(Budget, "take", take)
+    footage.noisy(tmp_path / "a.mp4", 24, (1280, 720))
+    framesift.extract(tmp_path / "a.mp4", tmp_path / "out", encoders="paced", snippet_frames=2)
+    assert taken == [frame_bytes] * 12
+
+
+def test_after_one_new_video_a_bucket_is_asked_for_no_more_as_it_fills(tmp_path, tiny_clip, bucket, relay):
+    def requests_after_one_more(videos):
+        for seed in range(len(list(tmp_path.glob("in/*"))), videos + 1):
+            if seed == videos:
+                commands()
+            footage.noisy(tmp_path / f"in/{seed}.mp4", 2, seed=seed)
+        return commands()
+
+    def commands():
+        before = relay.requests
+        framesift.run(tmp_path / "in", bucket, report={"pictures": 0, "clips": 0}, **tiny_clip)
+        framesift.status(bucket), framesift.events(bucket), framesift.search(bucket, "a fall", limit=1)
+        return relay.requests - before
+
+    few = requests_after_one_more(2)
+    assert requests_after_one_more(22) < few + 10

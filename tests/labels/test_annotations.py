@@ -132,7 +132,9 @@ def test_unclear_labels_are_refused(file, text, message):
         read_labels(file(text))
 
 
-@pytest.mark.parametrize(("no", "yes"), [("0.00E+00", "1.00E+00"), ("0,0", "1,0"), ("no fight", "fighting"), ("00", "7")])
+@pytest.mark.parametrize(
+    ("no", "yes"), [("0.00E+00", "1.00E+00"), ("0,0", "1,0"), ("no fight", "fighting"), ("00", "7")]
+)
 def test_labels_are_read_by_their_value(file, no, yes):
     assert read_labels(file(f"video;label\na;{no}\nb;{yes}")) == {"a": False, "b": True}
 

@@ -3,6 +3,7 @@
 import socket
 import socketserver
 import threading
+import time
 from contextlib import suppress
 
 
@@ -13,6 +14,7 @@ class Relay(socketserver.ThreadingTCPServer):
     def __init__(self, port):
         super().__init__(("127.0.0.1", 0), _Connection)
         self.target, self.fetched, self.down = ("127.0.0.1", port), 0, False
+        self.requests, self.latency_seconds = 0, 0
         self.url = f"http://127.0.0.1:{self.server_address[1]}"
         threading.Thread(target=self.serve_forever, daemon=True).start()
 
@@ -30,6 +32,9 @@ class _Connection(socketserver.BaseRequestHandler):
             while (data := source.recv(1 << 20)) and not self.server.down:
                 if target is self.request:
                     self.server.fetched += len(data)
+                elif data.startswith((b"GET ", b"HEAD ", b"PUT ", b"POST ", b"DELETE ")):
+                    self.server.requests += 1
+                    time.sleep(self.server.latency_seconds)
                 target.sendall(data)
         for end in (source, target):
             with suppress(OSError):

@@ -99,8 +99,9 @@ LONG = {
 
 
 @pytest.mark.parametrize("kind", LONG)
-def test_spans_see_what_one_reading_sees(tmp_path, kind):
-    path = write(tmp_path / "long.mp4", 600, **LONG[kind])
+@pytest.mark.parametrize("suffix", ["mp4", "mkv", "ts"])
+def test_spans_see_what_one_reading_sees(tmp_path, kind, suffix):
+    path = write(tmp_path / f"long.{suffix}", 600, **LONG[kind])
     samplings = EVERY_ENCODER | {"resampled": Sampling(7, (-3, 0, 6), fps=10)}
     whole, expected = decode(path, samplings)
     split, _ = decode(path, samplings, span_seconds=whole.seconds / 3)
@@ -125,9 +126,9 @@ def test_a_seam_exposes_a_seek_that_is_one_frame_off(tmp_path):
 
 
 @pytest.mark.parametrize("name", ["long.ts", "long.mkv"])
-def test_formats_without_a_full_index_are_read_in_order(tmp_path, name):
-    reading, _ = decode(write(tmp_path / name, 400), EVERY_ENCODER, span_seconds=4)
-    assert reading.frames == 400
+def test_a_video_with_a_pause_is_one_span(tmp_path, name):
+    path = write(tmp_path / name, 400, ticks=[number + 200 * (number > 99) for number in range(400)])
+    assert [span.whole for span in decode(path, EVERY_ENCODER, span_seconds=4)[0].spans] == [True]
 
 
 def test_a_stored_member_that_decodes_but_fails_its_checksum_is_a_failure(tmp_path):

@@ -1,5 +1,7 @@
 """Results as a person reads them, on stdout. Users' text passes through `plain`, and is never markup."""
 
+import itertools
+import posixpath
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -20,6 +22,7 @@ if TYPE_CHECKING:
 _TROUBLES_SHOWN = 10
 _INCIDENTS_SHOWN = 5
 _DAYS_SHOWN = 7
+_FOLDERS_SHOWN = 20
 _STALE = "stale: its features have been replaced, so score again with --replace"
 _FURTHER_METRICS = ("video_auc", "segment_auc", "segment_f1", "segment_map")
 
@@ -176,7 +179,11 @@ def status(result: "Status") -> None:
     if result.passed_over:
         say(f"The last job passed over {file_kinds(result.passed_over)}.")
     for files in by_suffix(result.passed_over).values():
-        say(f"  {some(files, _TROUBLES_SHOWN)}")
+        folders = [list(own) for _, own in itertools.groupby(files, posixpath.dirname)]
+        for own in folders[:_FOLDERS_SHOWN]:
+            say(f"  {posixpath.dirname(own[0])}: {some([posixpath.basename(file) for file in own])}")
+        if rest := len(folders[_FOLDERS_SHOWN:]):
+            say(f"  and {counted(rest, 'further folder')}; in Python, `framesift.status(OUT).passed_over` has them all")
 
 
 def hits(found: Sequence["Hit"]) -> None:

@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Generic, Protocol, TypeVar
 
@@ -11,6 +12,8 @@ from torch import Tensor
 from framesift.arrays import Floats
 from framesift.encoders.network import Network
 from framesift.errors import FramesiftError
+
+_NO_ROOM = "the device has no room for even one input; free it, or use fewer encoders"
 
 Owner = TypeVar("Owner")
 
@@ -59,7 +62,7 @@ class Batcher(Generic[Owner]):
         self._count = 0
 
     def add(self, owner: Owner, clips: Tensor) -> Iterator[Batch[Owner]]:
-        inputs = self._network.prepare(clips)
+        inputs = self._prepared(clips)
         self._waiting.append((owner, inputs))
         self._count += len(inputs)
         while self._count >= self._size:
@@ -68,6 +71,14 @@ class Batcher(Generic[Owner]):
     def drain(self) -> Iterator[Batch[Owner]]:
         while self._count:
             yield from self._run()
+
+    def _prepared(self, clips: Tensor) -> Tensor:
+        """Resizing takes floats of the whole frames. If those do not fit, it goes by snippets, and then by frames."""
+        with suppress(torch.OutOfMemoryError):
+            return self._network.prepare(clips)
+        if (axis := int(len(clips) == 1)) and clips.shape[1] == 1:
+            raise FramesiftError(_NO_ROOM)
+        return torch.cat([self._prepared(half) for half in clips.chunk(2, axis)], axis)
 
     def _run(self) -> Iterator[Batch[Owner]]:
         taken, room = [], self._size
@@ -82,9 +93,7 @@ class Batcher(Generic[Owner]):
             outputs = self._start(self._network, torch.cat([inputs for _, inputs in taken]))
         except torch.OutOfMemoryError:
             if size == 1:
-                raise FramesiftError(
-                    "the device has no room for even one input; free it, or use fewer encoders"
-                ) from None
+                raise FramesiftError(_NO_ROOM) from None
             self._size = size // 2
             self._waiting.extendleft(reversed(taken))
             return

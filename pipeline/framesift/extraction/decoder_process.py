@@ -69,11 +69,13 @@ class OrderRunner:
             return replace(reading, fps=order.picture_fps, damage=reading.damage or order.source.gap)
         with open_video(file, self._tick, order.source.track) as video:
             count = count_spans(video, order.span_seconds) if order.span_seconds and order.decoder == "pyav" else 1
-            if window.remote:  # every span fetches the index again, and a block too much at each end
+            if (
+                window.remote and video.format == "mov"
+            ):  # every span fetches the index again, and a block too much at each end
                 count = min(count, int(_SPAN_OVERHEAD * window.size / (window.fetched + 2 * window.block_size)))
+            window.read_ahead(span.end_byte)
             if count > 1 and not window.is_copy:
                 return Split(split(video, count, list(order.samplings.values())))
-            window.read_ahead(span.end_byte)
             may_skip = all(sampling.holds for sampling in order.samplings.values())
             exact = [range(span.start - 2 * span.seam_frames, span.start), *(seam.frames for seam in seams)]
             frames = (

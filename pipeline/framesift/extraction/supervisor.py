@@ -1,5 +1,6 @@
 """A worker's handle on one decoder process. A crash or a hang there costs one video."""
 
+import math
 import os
 import signal
 import socket
@@ -12,11 +13,13 @@ import torch
 
 from framesift.errors import FramesiftError
 from framesift.extraction.messages import Clips, Ending, Failure, Order, Wire
+from framesift.extraction.threads import Budget
 
 
 class Supervisor:
-    def __init__(self, timeout_seconds: float, pin_memory: bool) -> None:
-        self._timeout_seconds, self._pin_memory = timeout_seconds, pin_memory
+    def __init__(self, timeout_seconds: float, pin_memory: bool, budget: Budget) -> None:
+        """Whoever is delivered pixels gives their bytes back to the `budget`."""
+        self._timeout_seconds, self._pin_memory, self._budget = timeout_seconds, pin_memory, budget
         self._start()
 
     def decode(self, order: Order, deliver: Callable[[Clips, torch.Tensor], None]) -> Ending:
@@ -27,10 +30,7 @@ class Supervisor:
             self._wire.send(order)
             while not isinstance(message := self._wire.receive(), Ending):
                 if message is not None:
-                    shape = (len(message.repeats), *message.shape)
-                    pixels = torch.empty(shape, dtype=torch.uint8, pin_memory=self._pin_memory)
-                    self._wire.fill(pixels.numpy())
-                    deliver(message, pixels)
+                    deliver(message, self._pixels((len(message.repeats), *message.shape)))
             return message
         except BlockingIOError:
             failure = Failure(f"the decoder made no progress for {self._timeout_seconds:g} s", temporary=True)
@@ -50,6 +50,16 @@ class Supervisor:
         self._process.kill()
         self._process.communicate()
         self._wire.socket.close()
+
+    def _pixels(self, shape: tuple[int, ...]) -> torch.Tensor:
+        self._budget.take(math.prod(shape))
+        try:
+            pixels = torch.empty(shape, dtype=torch.uint8, pin_memory=self._pin_memory)
+            self._wire.fill(pixels.numpy())
+        except BaseException:
+            self._budget.give_back(math.prod(shape))
+            raise
+        return pixels
 
     def _restart(self) -> None:
         self.close()

@@ -73,3 +73,23 @@ class Channel(Generic[Item]):
     def busy(self) -> bool:
         """Whether an item has been put and not yet finished."""
         return self._queue.unfinished_tasks > 0
+
+
+class Budget:
+    """Bytes that threads take and give back. One request may exceed it, but only alone."""
+
+    def __init__(self, crew: Crew, size: int) -> None:
+        self._crew, self._size, self._taken, self._changed = crew, size, 0, threading.Condition()
+
+    def take(self, count: int) -> None:
+        with self._changed:
+            while self._taken and self._taken + count > self._size:
+                if self._crew.ended.done():
+                    raise StoppedError
+                self._changed.wait(_POLL_SECONDS)
+            self._taken += count
+
+    def give_back(self, count: int) -> None:
+        with self._changed:
+            self._taken -= count
+            self._changed.notify_all()

@@ -25,13 +25,14 @@ from framesift.extraction.cores import Cores
 from framesift.extraction.messages import Clips, Ending, Failure, Order, Reading
 from framesift.extraction.supervisor import Supervisor
 from framesift.extraction.tasks import BundleOutcome, Task, decoders_for
-from framesift.extraction.threads import Channel, Crew
+from framesift.extraction.threads import Budget, Channel, Crew
 from framesift.runtime.resources import Slot
 from framesift.store import Store
 from framesift.store.features import FeatureWriter, Timeline, feature_rows
 from framesift.video.sampling import Sampling
 
 _LULL_SECONDS = 0.05
+_PIXEL_BYTES = 1 << 30  # This bounds the frames that wait for the device. I3D takes 400 MB for one snippet of 4K.
 _COMMITS_AT_ONCE = 8
 _CLOSING_SECONDS = 10
 
@@ -76,9 +77,10 @@ class Extractor:
         self._committers, self._commits = ThreadPoolExecutor(_COMMITS_AT_ONCE), deque[Future[None]]()
         self._awaited: Pending | None = None  # The batch that the writer last waited for.
         self._seconds, self._lock = defaultdict[str, float](float), threading.Lock()
+        self._pixel_budget = Budget(self._crew, _PIXEL_BYTES)
         self._cores = None if on_gpu else Cores(slot.cpus)
         self._torch_threads = torch.get_num_threads()
-        self._supervisors = [Supervisor(timeout_seconds, on_gpu) for _ in range(decoders)]
+        self._supervisors = [Supervisor(timeout_seconds, on_gpu, self._pixel_budget) for _ in range(decoders)]
         try:
             networks = _networks(recipes, torch.device(slot.device))
         except BaseException:
@@ -148,6 +150,7 @@ class Extractor:
             if delivery:
                 piece, pixels = delivery
                 self._pass_on(piece.clips.name, self._batchers[piece.clips.name].add(piece, pixels))
+                self._pixel_budget.give_back(pixels.nbytes)
             elif not self._to_decode.busy:  # Nothing more is coming to fill the batches.
                 for name, batcher in self._batchers.items():
                     self._pass_on(name, batcher.drain())

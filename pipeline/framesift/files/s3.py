@@ -46,7 +46,8 @@ class S3Location(Location):
         return list(dict.fromkeys(entry.relative.partition("/")[0] for entry in self.walk()))
 
     def read_bytes(self) -> bytes:
-        return bytes(self._call("read", lambda fs: fs.cat_file(self._path)))
+        # To fetch in parallel parts, s3fs would first ask for the size.
+        return bytes(self._call("read", lambda fs: fs.cat_file(self._path, max_concurrency=1)))
 
     @contextmanager
     def ranges(self) -> Iterator[Callable[[int, int], bytes]]:

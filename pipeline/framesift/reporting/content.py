@@ -4,6 +4,7 @@ import json
 from collections import defaultdict
 from collections.abc import Sequence
 from functools import cached_property
+from importlib.metadata import version
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ from framesift.errors import FramesiftError, StorageError
 from framesift.evaluation import comparison
 from framesift.files import in_parallel
 from framesift.files.parquet import read_parquet
+from framesift.hashing import digest
 from framesift.reporting.rendering import render
 from framesift.reviewing.coverage import Coverage, coverage_of
 from framesift.reviewing.desk import Desk
@@ -125,7 +127,29 @@ class Content:
         ]
 
     def details(self, file: int) -> dict[str, Any]:
-        rows = self.files[file]
+        return self._details_of(self.files[file])
+
+    def all_details(self) -> dict[str, Any]:
+        """They are kept, so that the next report reads only the scores that have changed."""
+        rows, memo = [row for file in self.files for row in file], self._store.work / "curves" / self.desk.name
+        stamps, known, release = (
+            self._store.scores(self.desk.name).versions(rows),
+            memo.read_json() or {},
+            version("framesift"),
+        )
+        keys = {
+            row.video: digest(
+                [row.video, stamps.get(row.video), str(row.start_time), self._labels.get(row.video), release]
+            )
+            for row in rows
+        }
+        fresh = self._details_of([row for row in rows if keys[row.video] not in known])
+        details = {video: fresh[video] if video in fresh else known[key] for video, key in keys.items()}
+        if fresh:
+            memo.write_bytes(json.dumps({keys[video]: each for video, each in details.items() if each}).encode())
+        return details
+
+    def _details_of(self, rows: list[VideoRow]) -> dict[str, Any]:
         return dict(zip((row.video for row in rows), in_parallel(self._details, rows, self._store.root), strict=True))
 
     def _details(self, row: VideoRow) -> dict[str, Any] | None:

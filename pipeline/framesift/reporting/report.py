@@ -33,13 +33,14 @@ def write_report(
     inputs, memo = _inputs(desk, settings, scope), store.work / "report.json"
     if only_if_changed and memo.read_json() == inputs and (store.report / "index.html").stat():
         return
-    content, incidents, peaks = Content(desk, scope), desk.incidents(scope), dict[str, float]()
+    content, incidents = Content(desk, scope), desk.incidents(scope)
     note_undated(content.undated)
     (store.report / "videos").remove_tree()
-    for file in range(len(content.files)):
-        details = content.details(file)
-        peaks |= {video: max(each["curve"]) / 100 for video, each in details.items() if each}
-        (store.report / f"videos/{file}.js").write_bytes(script(f"videos/{file}", details))
+    details = content.all_details()
+    for file, rows in enumerate(content.files):
+        own = {row.video: details[row.video] for row in rows}
+        (store.report / f"videos/{file}.js").write_bytes(script(f"videos/{file}", own))
+    peaks = {video: max(each["curve"]) / 100 for video, each in details.items() if each}
     (store.report / "videos/list.js").write_bytes(script("videos/list", content.video_list(peaks)))
     events = {(each["video"], each["start_frame"]): each for each in desk.events.to_pylist()}
     _write_csv(store.report / "events.csv", incidents, events, desk)

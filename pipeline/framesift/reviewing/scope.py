@@ -76,7 +76,7 @@ def footage_within(videos: pa.Table, scope: Scope) -> Floats:
 
     def within(starts: Floats, ends: Floats) -> Floats:
         lengths: Floats = np.minimum(ends, scope.until) - np.maximum(starts, scope.since)
-        return np.nan_to_num(lengths.clip(0))
+        return np.fmax(lengths, 0)
 
     starts, ends = spans(videos)
     seconds = within(starts, ends)

@@ -25,7 +25,7 @@ from framesift.store.videos import VideoRow, Videos
 
 __all__ = ["FeatureSet", "ScoreSet", "Store", "VideoRow"]
 
-_DERIVED_FOLDERS = ("spans", "banks", "events", "looks")
+_DERIVED_FOLDERS = ("spans", "banks", "events", "looks", "curves")
 MARKER = "framesift.json"
 _FOLDERS = {"videos", "features", "scores", "events", "metrics", "marks", "recipes", "report"}
 

@@ -10,12 +10,13 @@ from fractions import Fraction
 from typing import Any
 
 import av
+import numpy as np
 from av.codec.context import Flags
 from av.stream import Discard, Disposition
 
 from framesift.console import clock
 from framesift.errors import VideoError
-from framesift.video.clock import Clock
+from framesift.video.clock import Clock, has_pause
 from framesift.video.pictures import MAX_PIXELS, Display, Frame, check_size
 from framesift.video.skipping import Skipped, skipping_still
 
@@ -23,6 +24,7 @@ _RAW_STREAMS = ("h264", "hevc", "m4v", "mjpeg", "mpegvideo")
 # No playlist, concatenation or image-sequence format: those open other files and URLs.
 _FORMATS = ",".join(_RAW_STREAMS) + ",asf,avi,dhav,dv,flv,hxvs,ivf,matroska,mov,mpeg,mpegts,mxf,ogg,rm,yuv4mpegpipe"
 _STATED_DURATION = ("asf", "flv", "matroska")
+_SEEK_EARLY_SECONDS = 2  # Without an index, a seek can land a little late.
 _PACKETS_FORESEEN = 12
 _JOIN_PACKETS = 2  # A demuxer's complaint about a join lands on a packet at most this far before it.
 _FEWEST_FRAMES_PER_PACKET = 0.9
@@ -113,6 +115,30 @@ class Video:
             return moment.replace(tzinfo=moment.tzinfo or UTC) if moment.year > 1970 else None
         return None
 
+    @property
+    def stated_seconds(self) -> float:
+        """What the headers say, which may be wrong; 0 if they do not."""
+        return float((self.stream.duration or 0) * self._time_base) or (self._container.duration or 0) / av.time_base
+
+    def entry_points(self) -> tuple[list[EntryPoint], int]:
+        """The keyframes and the number of frames; no keyframes if times in the video depend on earlier ones.
+
+        Only MP4 and MOV list every frame up front. Other formats are read through, without decoding.
+        """
+        if self.format == "mov":
+            next(self.frames())
+            listed = [(x.pos, x.timestamp, x.is_keyframe) for x in self.stream.index_entries if not x.is_discard]
+            origin = self.clock.origin
+        else:
+            listed = [(packet.pos, packet.pts, packet.is_keyframe) for packet in self._packets(None)]
+            origin = listed[0][1] if listed else None
+        stamps = [timestamp for _, timestamp, is_keyframe in listed if is_keyframe]
+        if origin is None or any(timestamp is None for _, timestamp, _ in listed) or stamps != sorted(stamps):
+            return [], 0
+        if has_pause(np.sort([timestamp for _, timestamp, _ in listed]) * float(self._time_base)):
+            return [], 0
+        return [EntryPoint(at, stamp, n, origin) for n, (at, stamp, is_key) in enumerate(listed) if is_key], len(listed)
+
     def frames(self, entry: EntryPoint | None = None, exact: Sequence[range] | None = None) -> Iterator[Frame]:
         """Frames in display order, from the first or from a keyframe. Damage is noted and passed over.
 
@@ -122,7 +148,8 @@ class Video:
         display, first_timestamp, pauses = None, None, self.clock.pauses
         if entry:
             self.clock.origin = entry.origin
-            self._container.seek(entry.timestamp, stream=self.stream)
+            early = max(entry.origin, entry.timestamp - round(_SEEK_EARLY_SECONDS / self._time_base))
+            self._container.seek(entry.timestamp if self.format == "mov" else early, stream=self.stream)
         steps = self._foreseen(self._packets(entry))
         if exact is not None and self.format != "avi":
             steps = skipping_still(steps, self.stream, first, exact)

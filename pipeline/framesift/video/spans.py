@@ -14,6 +14,7 @@ from framesift.video.pictures import Frame
 from framesift.video.reader import EntryPoint, Video
 from framesift.video.sampling import Sampling
 
+_SEEKABLE = ("mov", "matroska", "mpegts", "dhav", "flv")
 _SEAM_FRAMES = 32  # more than any codec's reach in references or reordering
 
 
@@ -35,22 +36,12 @@ class Span:
 
 
 def count_spans(video: Video, span_seconds: float) -> int:
-    """Only MP4 and MOV list every frame up front. Other formats are read in order."""
-    if video.format != "mov" or not video.stream.duration or not video.stream.time_base:
-        return 1
-    return max(1, round(float(video.stream.duration * video.stream.time_base) / span_seconds))
+    return max(1, round(video.stated_seconds / span_seconds)) if video.format in _SEEKABLE else 1
 
 
 def split(video: Video, count: int, samplings: list[Sampling]) -> list[Span]:
     """About `count` spans of equal length."""
-    next(video.frames())
-    origin, keyframes, frames = video.clock.origin, [], 0
-    if origin is None:
-        return [Span()]
-    for entry in video.stream.index_entries:
-        if entry.is_keyframe and not entry.is_discard:
-            keyframes.append(EntryPoint(entry.pos, entry.timestamp, frames, origin))
-        frames += not entry.is_discard
+    keyframes, frames = video.entry_points()
     seam = _SEAM_FRAMES + max(sampling.lead_frames(1 / video.clock.step_seconds) for sampling in samplings)
     lead = seam + _SEAM_FRAMES // 2  # a keyframe can be shown some frames later than it is stored
     numbers = [keyframe.packets_before for keyframe in keyframes]

@@ -97,6 +97,8 @@ def extract(
 
 def score(out: Place | None = None, *, job: Place | None = None, **settings: Unpack[Options]) -> scoring.Scoring:
     """Write scores and events from the features in `out`."""
+    if settings.get("split"):
+        raise UsageError("score takes no split, since it scores every video; give the split to evaluate")
     chosen = _job(job, settings, out=out)
     with _writing(chosen) as (store, runner):
         return scoring.score(store, runner, scoring.plan_scores(store, chosen.expand(), store.feature_records()))
@@ -164,11 +166,15 @@ def import_scores(
     frames_per_row: int = 16,
     frame_counts: Place | None = None,
     mapping: Literal["sigmoid", "minmax", "clip"] | None = None,
+    missing: Literal["start", "end"] | None = None,
     replace: bool = False,
 ) -> int:
-    """Import scores, as `import_features` does features. `mapping` brings scores outside 0 to 1 into that range."""
+    """Import scores, as `import_features` does features.
+
+    `mapping` brings scores outside 0 to 1 into that range. `missing` is the end of each video that has no scores.
+    """
     options = {"frames_per_row": frames_per_row, "frame_counts": frame_counts, "replace": replace}
-    return _import(source, out, options | {"kind": "scores", "name": name, "mapping": mapping})
+    return _import(source, out, options | {"kind": "scores", "name": name, "mapping": mapping, "missing": missing})
 
 
 def export(

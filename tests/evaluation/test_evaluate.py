@@ -120,3 +120,20 @@ def test_published_xd_violence_scores_give_the_published_figures(tmp_path, data)
         metrics = framesift.evaluate(tmp_path, data / "xd-violence" / name).metrics["published"]
         assert {key: metrics[key] for key in expected} == pytest.approx(expected, abs=5e-6)
     assert len(tables.read(tmp_path / "scores/published")) == 2_330_384
+
+
+def test_namesakes_whose_folders_disagree_never_mix(tmp_path):
+    out, truth, split = tmp_path / "out", tmp_path / "truth.txt", tmp_path / "split.txt"
+    store_with_scores(out, {"tuesday/cam/0001.mp4": [0, 0, 1, 1], "other.mp4": [0, 1]})
+    truth.write_text("monday/cam/0001.mp4 0 2\nother.mp4 1 2")
+    assert framesift.evaluate(out, truth).metrics["model"]["missing"] == ["monday/cam/0001.mp4"]
+    store_with_scores(out, {"monday/cam/0001.mp4": [1, 1, 0, 0]})
+    truth.write_text("monday/cam/0001.mp4 0 2\ntuesday/cam/0001.mp4 2 4")
+    split.write_text("tuesday/cam/0001.mp4")
+    metrics = framesift.evaluate(out, truth, split=split).metrics["model"]
+    assert (metrics["videos"], metrics["auc"]) == (1, 1)
+    split.write_text("cam/0001.mp4")
+    with pytest.raises(framesift.UsageError, match=r"could be monday/cam/0001\.mp4 or tuesday"):
+        framesift.evaluate(out, truth, split=split)
+    with pytest.raises(framesift.UsageError, match="score takes no split"):
+        framesift.score(out, split=split)

@@ -97,8 +97,25 @@ def test_an_import_joins_the_stored_video_of_its_name(tmp_path):
     store_with_scores(tmp_path / "out", {"cctv/a.mp4": [0] * 40}, source="{}")
     framesift.import_scores(save_arrays(tmp_path / "in", {"a.npy": np.ones(3)}), tmp_path / "out", "theirs")
     assert tables.column(tmp_path / "out/scores/theirs", "seconds", "cctv/a.mp4") == pytest.approx(np.arange(40) / 25)
-    with pytest.raises(framesift.UsageError, match=r"would cover 512 frames, and cctv/a\.mp4 has 40"):
-        framesift.import_scores(save_arrays(tmp_path / "in", {"a.npy": np.ones(32)}), tmp_path / "out", "coarse")
+    with pytest.raises(framesift.UsageError, match=r"would cover 144 frames, and cctv/a\.mp4 has 40"):
+        framesift.import_scores(save_arrays(tmp_path / "in", {"a.npy": np.ones(9)}), tmp_path / "out", "coarse")
+
+
+@pytest.mark.parametrize("source", ["{}", None], ids=["extracted", "imported"])
+def test_scores_are_never_aligned_by_a_guess(tmp_path, source):
+    def flagged(name, scores, **options):
+        framesift.import_scores(save_arrays(tmp_path / name, {"a.npy": scores}), tmp_path / "out", name, **options)
+        return np.flatnonzero(tables.column(tmp_path / "out/scores" / name, "anomalous")).tolist()
+
+    store_with_scores(tmp_path / "out", {"a.mp4": [0] * 99}, source=source)
+    with pytest.raises(framesift.UsageError, match="pass --missing start"):
+        flagged("short", np.eye(95)[10], frames_per_row=1)
+    assert flagged("predicted", np.eye(95)[10], frames_per_row=1, missing="start") == [14]
+    assert flagged("cut", np.eye(95)[10], frames_per_row=1, missing="end") == [10]
+    assert flagged("dropped-snippet", np.eye(96)[10], frames_per_row=1) == [10]
+    assert flagged("segments", np.eye(32)[31]) == [96, 97, 98]
+    with pytest.raises(framesift.UsageError, match="would cover 160 frames"):
+        flagged("long", np.ones(10))
 
 
 @pytest.mark.parametrize(

@@ -36,10 +36,18 @@ def import_scores(
     frames_per_row: FramesPerRow = 16,
     frame_counts: FrameCounts = None,
     mapping: Annotated[Literal["sigmoid", "minmax", "clip"] | None, Option(help="For scores outside 0 to 1.")] = None,
+    missing: Annotated[Literal["start", "end"] | None, Option(help="The end of each video that has no scores.")] = None,
     replace: Replace = False,
 ) -> None:
     """Scores: one array a video."""
     count = framesift.import_scores(
-        source, out, name, frames_per_row=frames_per_row, frame_counts=frame_counts, mapping=mapping, replace=replace
+        source,
+        out,
+        name,
+        frames_per_row=frames_per_row,
+        frame_counts=frame_counts,
+        mapping=mapping,
+        missing=missing,
+        replace=replace,
     )
     printing.say(f"Imported the scores '{name}' of {counted(count, 'video')}.")

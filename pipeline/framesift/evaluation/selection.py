@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from framesift.console import some
 from framesift.errors import UsageError
 from framesift.labels.annotations import Annotation
-from framesift.labels.names import VideoNames, classes_in_name, path_parts, stem, xd_label
+from framesift.labels.names import VideoNames, classes_in_name, disagree, path_parts, stem, xd_label
 from framesift.store import VideoRow
 
 _XD_TEST_NORMALS = 300
@@ -54,7 +54,7 @@ def _same_place(first: str, second: str) -> bool:
     return (
         classes_in_name(first) is not None
         or not (_folder(first) and _folder(second))
-        or _folder(first) == _folder(second)
+        or (_folder(first) == _folder(second) and not disagree(first, second))
     )
 
 
@@ -71,6 +71,8 @@ def _within(split: Sequence[str], annotations: Sequence[Annotation]) -> list[Ann
     wanted, unlabelled = [], []
     for name in split:
         if found := [each for each in by_stem.get(stem(name).casefold(), []) if _same_place(name, each.name)]:
+            if other := next((each for each in found if not _same_place(found[0].name, each.name)), None):
+                raise UsageError(f"the split's '{name}' could be {found[0].name} or {other.name}; add its folders")
             wanted += found
         elif classes_in_name(name) == ():
             wanted.append(Annotation(name, "the split"))

@@ -27,6 +27,8 @@ from framesift.store.scores import Explanation, Verdict
 
 MAX_FRAMES = 100_000_000  # in one video: 38 days
 _MAX_CROPS = 10
+_USUAL_SNIPPET, _USUAL_SEGMENTS = 16, 32
+_MOST_MISSING = 256
 _FILE_NAME = re.compile(r"(.+?)(?:__(\d)|_i3d)?\.npy", re.IGNORECASE)
 
 
@@ -36,6 +38,7 @@ class ImportSettings(Settings):
     frames_per_row: PositiveInt = 16
     frame_counts: AnyPath | None = None
     mapping: Literal["sigmoid", "minmax", "clip"] | None = None
+    missing: Literal["start", "end"] | None = None
     replace: bool = False
 
 
@@ -179,18 +182,21 @@ def _place(
     """Arrays join the stored videos of the same name, so that sets can be combined and compared."""
     readable = [row for row in rows.values() if row.status != "failed"]
     names = [each.name for each in arrays]
-    known = VideoNames(readable, readable).match(name for name in names if name not in rows)
+    matched = VideoNames(readable, readable).match(f"{name}.npy" for name in names if name not in rows)
+    known = {name: row for name in names if (row := matched.get(f"{name}.npy") or rows.get(name))}
     listed = [VideoRow(name, name, "ok", "", count, fingerprint=str(count)) for name, count in counts.items()]
-    with_count = VideoNames(listed, listed).match(names)
+    with_count = {name: row.frames for name, row in VideoNames(listed, listed).match(names).items()}
     if counts and not with_count:
         raise UsageError(f"{settings.frame_counts} lists none of these videos, which have names like '{names[0]}'")
+    if _are_segments(arrays, known, settings):
+        with_count = {name: row.frames for name, row in known.items()} | with_count
     placed: dict[str, tuple[_Checked, VideoRow, Timeline]] = {}
     for each in arrays:
-        row = known.get(each.name) or rows.get(each.name)
+        row = known.get(each.name)
         if row and row.status == "failed":
             raise UsageError(f"{each.files[0].name}: the stored video {row.video} failed; import into another OUT")
         row = row or VideoRow(each.name, each.files[0].uri, "ok", "imported", fingerprint=each.fingerprint)
-        timeline = _timeline(each, row, with_count[each.name].frames if each.name in with_count else None, settings)
+        timeline = _timeline(each, row, with_count.get(each.name), settings)
         row = replace(row, frames=max(row.frames, int(timeline.edges[-1])))
         first = placed.setdefault(row.video, (each, row, timeline))[0]
         if first.fingerprint != each.fingerprint:
@@ -200,19 +206,40 @@ def _place(
     return list(placed.values())
 
 
+def _are_segments(arrays: list[_Checked], known: dict[str, VideoRow], settings: ImportSettings) -> bool:
+    """Whether every video has the same number of rows however long it is, so that each row is an equal share."""
+    lengths, frames = {each.shape[0] for each in arrays}, {row.frames for row in known.values()}
+    if len(lengths) > 1 or settings.frames_per_row != _USUAL_SNIPPET or settings.missing:
+        return False
+    fits = all(abs(min(lengths) * _USUAL_SNIPPET - count) <= _USUAL_SNIPPET for count in frames)
+    return not fits and (lengths == {_USUAL_SEGMENTS} or max(frames) - min(frames) > 2 * _USUAL_SNIPPET)
+
+
+def _check_fit(arrays: _Checked, frames: int, row: VideoRow, settings: ImportSettings) -> None:
+    """Rows that fall short could lack either end. Only a dropped last snippet says which."""
+    short, snippet = row.frames - frames, max(_USUAL_SNIPPET, settings.frames_per_row)
+    facts = f"{arrays.files[0].name}: its {arrays.shape[0]:,} rows would cover {frames:,} frames"
+    facts += f", and {row.video} has {row.frames:,}"
+    if short < -snippet or short > (_MOST_MISSING if settings.missing else snippet):
+        raise UsageError(f"{facts}; check --frames-per-row, or pass --frame-counts or --missing")
+    is_padded = row.imported and row.frames % _USUAL_SNIPPET == 0  # Its length may be that of whole snippets.
+    if short > 0 and settings.frames_per_row == 1 and frames % _USUAL_SNIPPET and not (settings.missing or is_padded):
+        raise UsageError(f"{facts}; pass --missing start, as models that predict a frame need, or --missing end")
+
+
 def _timeline(arrays: _Checked, row: VideoRow, count: int | None, settings: ImportSettings) -> Timeline:
     length = arrays.shape[0]
     frames = count or length * settings.frames_per_row
     if frames > MAX_FRAMES:
         raise UsageError(f"{arrays.files[0].name}: it would cover {frames:,} frames; the limit is {MAX_FRAMES:,}")
     edges = np.rint(np.linspace(0, frames, length + 1)).astype(np.int64)
+    # A count may correct a length that an earlier import had to guess from its number of snippets.
+    if row.frames and not (count and row.imported and row.frames % _USUAL_SNIPPET == 0):
+        _check_fit(arrays, frames, row, settings)
+    if settings.missing == "start":  # The first row stands for those frames too.
+        edges[1:] += max(0, row.frames - frames)
     if row.imported or not row.fps:
         return Timeline(edges)
-    if abs(frames - row.frames) > max(16, settings.frames_per_row):
-        raise UsageError(
-            f"{arrays.files[0].name}: its {length:,} rows would cover {frames:,} frames, and {row.video} has "
-            f"{row.frames:,}; check --frames-per-row, or pass --frame-counts"
-        )
     edges = edges.clip(max=row.frames)
     seconds = np.arange(edges[-1] + 1) / row.fps
     for start, end in row.pauses or ():

@@ -64,7 +64,10 @@ class VideoNames:
         }
 
     def _best(self, name: str) -> tuple[int, VideoRow] | None:
-        ranked = [(_likeness(name, row), row) for row in self._by_stem.get(stem(name).casefold(), [])]
+        namesakes = self._by_stem.get(stem(name).casefold(), [])
+        ranked = [
+            (_likeness(name, row), row) for row in namesakes if not all(disagree(name, x) for x in (row.video, row.uri))
+        ]
         if not ranked:
             return None
         top = max(likeness for likeness, _ in ranked)
@@ -77,6 +80,20 @@ class VideoNames:
                 f"'{name}' could be {rows[0].video} or {other.video}, which differ; add the folder to the name"
             )
         return top[0], rows[0]
+
+
+def disagree(name: str, other: str) -> bool:
+    """Whether the folders of two namesakes show that they are different videos.
+
+    A benchmark's names are unique anywhere. A list or a folder of arrays may have an outermost name of its own, which
+    counts only if it is numbered as the other is, as day1 and day2 are.
+    """
+    folders = (path_parts(each.casefold())[-2::-1] for each in (name, other))
+    for depth, (ours, theirs) in enumerate(zip(*folders, strict=False)):
+        if ours != theirs and classes_in_name(name) is None:
+            is_sibling = re.sub(r"\d+", "0", ours) == re.sub(r"\d+", "0", theirs)
+            return is_sibling or (depth > 0 and not name.lower().endswith(".npy"))
+    return False
 
 
 def _likeness(name: str, row: VideoRow) -> tuple[int, bool, bool]:

@@ -6,14 +6,13 @@ import re
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 
-import charset_normalizer
+import ftfy
 
 from framesift.console import some
 from framesift.errors import UsageError
 from framesift.files import Location
 
 MAX_BYTES = 512 << 20
-_ENCODINGS = ["utf_8", "utf_16", "cp1252"]  # Notepad and Excel save in these.
 _SEPARATORS = ",;\t|"
 _MAX_TITLE_LINES = 20
 _FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
@@ -43,10 +42,7 @@ def read_text(file: Location) -> str:
         raise UsageError(f"{file}: no such file")
     if entry.size > MAX_BYTES:
         raise UsageError(f"{file}: text files over {MAX_BYTES >> 20} MiB are refused")
-    decoded = charset_normalizer.from_bytes(file.read_bytes(), cp_isolation=_ENCODINGS, threshold=1).best()
-    if decoded is None:
-        raise UsageError(f"{file}: not text in UTF-8, UTF-16 or Windows-1252; save it as UTF-8")
-    return str(decoded)
+    return ftfy.guess_bytes(file.read_bytes())[0].removeprefix("\ufeff")
 
 
 def read_lines(file: Location) -> list[tuple[int, str]]:

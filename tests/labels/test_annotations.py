@@ -95,7 +95,6 @@ def test_a_spreadsheet_in_frames(file, text, settings):
         ("a 1 2 3.5 4.5", "line 1: '3.5' is not a frame number"),
         ("a 0:01 0:02\nb 1 2", "line 1: expected a name"),
         ("\n\n", "no annotations"),
-        (b"\x81\x8d\xff 1 2", "not text in UTF-8"),
     ],
 )
 def test_an_ambiguous_file_names_the_line_and_the_cause(file, text, message):

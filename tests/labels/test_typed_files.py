@@ -13,6 +13,11 @@ def test_a_file_is_read_as_notepad_and_excel_save_it(tmp_path, encoding, name):
     assert load_labels(str(file)) == {name: True}
 
 
+def test_utf_8_is_never_taken_for_another_encoding(tmp_path):
+    (file := tmp_path / "a.csv").write_bytes(f"video,label\n{'铂刻啊唱' * 9}.mp4,1".encode())
+    assert list(load_labels(str(file))) == ["铂刻啊唱" * 9 + ".mp4"]
+
+
 def test_an_unknown_label_is_refused_by_its_line(tmp_path):
     (file := tmp_path / "a.csv").write_text("video,label\na,OK\nb,safe\nc,Benign\nd,Fighting\n")
     assert load_labels(str(file)) == {"a": False, "b": False, "c": False, "d": True}

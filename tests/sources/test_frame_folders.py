@@ -38,6 +38,7 @@ def test_numbered_frames_are_a_video_and_masks_and_snapshots_are_not(tmp_path, d
     rows = {video.partition("/")[2]: row for video, row in tables.rows(tmp_path / "out/videos").items()}
     assert "Assumed 25 frames a second for 5 folders" in capsys.readouterr().err
     assert len(result.extraction.passed_over) == 64
+    assert not list(tmp_path.glob("out/.framesift/unpacked/*"))
     assert {video: (row["frames"], row["fps"], row["error"]) for video, row in rows.items()} == {
         **dict.fromkeys(["frames/01_0014", "Test001", "unpadded", "every fifth"], (20, 25, None)),
         "gaps": (20, 25, "its numbers have gaps: 3 missing, the first after picture 10 of 20"),

@@ -2,6 +2,8 @@
 
 import os
 import signal
+import subprocess
+import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 
@@ -174,3 +176,17 @@ def test_a_write_that_waits_out_an_outage_asks_for_the_lease_again(bucket, relay
     with pytest.raises(LeaseLostError):
         (locate(bucket).guarded_by(guard) / "late").write_bytes(b"")
     assert locate(bucket).children() == []
+
+
+def test_a_read_only_out_can_be_read_and_is_named_when_a_job_would_write(demo_copy, tmp_path, unshare):
+    program = (
+        "import framesift, sys; out = sys.argv[1];"
+        "print(framesift.status(out).ok, len(framesift.events(out)), framesift.search(out, 'a fire')[0].video,"
+        "framesift.export(out, 'rtfm', sys.argv[2], features='motion').videos); framesift.score(out)"
+    )
+    mounted = [*unshare, "--mount", "sh", "-c", 'mount --bind -o ro "$0" "$0" && exec "$@"', demo_copy]
+    done = subprocess.run(
+        [*mounted, sys.executable, "-c", program, demo_copy, tmp_path / "to"], capture_output=True, text=True
+    )
+    assert done.stdout.split() == ["2", "1", "footage/car_fire.mp4", "2"], done.stderr
+    assert f"{demo_copy} cannot be written to" in done.stderr.splitlines()[-1]

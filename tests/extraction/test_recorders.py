@@ -13,6 +13,8 @@ import pytest
 from PIL import Image
 
 import framesift
+from framesift.files import locate
+from framesift.reviewing.footage import frames_from
 from framesift.store import Store
 from tests.support import footage, tables
 
@@ -113,6 +115,17 @@ def test_time_carries_on_where_a_clock_restarts_or_wraps(tmp_path, cheap, starts
     (tmp_path / "in").mkdir()
     (tmp_path / "in/joined.ts").write_bytes(b"".join(pieces))
     assert facts(run(tmp_path, cheap)["joined.ts"]) == ("ok", 50 * len(starts), 2 * len(starts))
+
+
+def test_a_clip_from_joined_segments_shows_the_right_one(tmp_path, cheap):
+    (tmp_path / "in").mkdir()
+    parts = [footage.write(tmp_path / "part.ts", 100, first=first).read_bytes() for first in (0, 100, 200)]
+    (tmp_path / "in/joined.ts").write_bytes(b"".join(parts))
+    run(tmp_path, cheap)
+    (row,) = Store.open(str(tmp_path / "out")).videos.all().values()
+    for seconds in (1, 5, 11):
+        with frames_from(row, seconds, locate(tmp_path)) as frames:
+            assert footage.number_on(next(frames).rgb()) == 25 * seconds
 
 
 def test_lost_packets_cost_only_their_frames_and_are_never_ok(tmp_path, cheap):

@@ -216,7 +216,7 @@ def test_a_playlist_opens_nothing_else(tmp_path, monkeypatch, playlist):
 @pytest.mark.parametrize("name", ["open_gop.mp4", "stream.ts", "late_start.mkv", "h264_bframes.avi"])
 def test_frames_near_a_time_carry_their_true_times(tmp_path, name):
     with write(tmp_path / name, **SOUND[name]).open("rb") as file, open_video(file) as video:
-        frame = next(frame for frame in video.frames_near(2.4) if frame.seconds > 2.39)
+        frame = next(frame for frame in video.frames_near(2.4, video.stated_seconds) if frame.seconds > 2.39)
         assert number_on(frame.rgb()) == 60
 
 

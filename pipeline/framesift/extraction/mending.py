@@ -26,7 +26,7 @@ def picture_rates(videos: dict[str, Source], rows: dict[str, VideoRow], given: f
 def to_mend(
     store: Store, videos: dict[str, Source], rows: dict[str, VideoRow], rates: dict[str, float], sets: Collection[str]
 ) -> set[str]:
-    """Those that this job should read again. It leaves out the ones that have features which it would not remake."""
+    """Those that this job should read again. It leaves out the ones that have results which it would not remake."""
     read = [row for video, x in videos.items() if (row := rows.get(video)) and row.frames and row.stamp == x.stamp]
     wrong = {row.video for row in read if rates.get(row.video, row.fps) != row.fps}
     contents = {}
@@ -46,10 +46,12 @@ def to_mend(
                 progress.advance()
 
             in_parallel(check, unchecked, store.root)
-    others = {video: [name for name in contents.keys() - sets if video in contents[name]] for video in wrong}
-    if kept := sorted(video for video in wrong if others[video]):
-        names = some(sorted({name for video in kept for name in others[video]}))
-        note(f"{some(kept, 3)} should be read again; that waits for a run that also makes the features {names}")
+    others = {f"features/{name}": each for name, each in contents.items() if name not in sets}
+    for scores in store.score_sets() if wrong else ():
+        others |= {f"scores/{scores.name}": scores.contents()} if (x := scores.record()) and x.imported else {}
+    if kept := sorted(video for video in wrong if any(video in each for each in others.values())):
+        names = some([name for name, each in others.items() if any(video in each for video in kept)])
+        note(f"{some(kept, 3)} should be read again, but would lose {names}; add those encoders, or use another OUT")
     return wrong.difference(kept)
 
 

@@ -57,13 +57,15 @@ def refuse_losing(feature_set: FeatureSet, videos: dict[str, Source], rows: dict
         )
 
 
-def note_unreachable(store: Store, videos: dict[str, Source], rows: dict[str, VideoRow]) -> None:
+def note_unreachable(
+    store: Store, videos: dict[str, Source], rows: dict[str, VideoRow], unmended: Collection[str]
+) -> None:
     """Record which videos with results cannot be reached, and forget the setbacks that are over."""
     changes: dict[str, Setback | None] = {}
     for video, source in videos.items():
         if (row := rows.get(video)) and row.status != "failed" and source.unreachable:
             changes[video] = Setback("unreachable", f"{source.problem}; its results stay")
-        elif not (row and (row.lenses is None or _has_changed(row, source))):
+        elif not (video in unmended or (row and _has_changed(row, source))):
             changes[video] = None
     store.troubles.update(changes)
 

@@ -77,7 +77,7 @@ def frames_from(row: VideoRow, seconds: float, unpacked: Location) -> Iterator[I
                 yield _from(PictureSequence(file, source.places, row.fps or ASSUMED_FPS).frames(seconds), seconds)
                 return
             with open_video(file, track=source.track) as video:
-                if frames := video.frames_near(seconds):
+                if frames := video.frames_near(seconds, row.end_seconds):
                     yield _from(frames, seconds)
                     return
             with open_video(file, track=source.track) as video:

@@ -37,6 +37,7 @@ def extract(store: Store, job: Job, runner: Runner, found: Found, recipes: dict[
     store.note_passed_over(found.passed_over)
     summary, rates = Extraction(passed_over=found.passed_over), picture_rates(videos, rows, job.frames_fps)
     mended, unread = to_mend(store, videos, rows, rates, recipes.keys()), dict(videos)
+    misread = {video: rows[video] for video in mended}
     while unread:  # Reading a file may bring further lenses to light.
         for group in plan.by_decoder(recipes):
             if tasks := plan.pending(store, unread, rows, group, job.retry_failed, mended, rates):
@@ -47,6 +48,6 @@ def extract(store: Store, job: Job, runner: Runner, found: Found, recipes: dict[
         videos |= unread
     summary.videos = len(videos)
     place_videos(store)
-    plan.note_unreachable(store, videos, rows)
+    plan.note_unreachable(store, videos, rows, [video for video, row in misread.items() if rows[video] == row])
     summary.troubles = store.troubles.of(rows[video] for video in videos if video in rows)
     return summary

@@ -45,7 +45,8 @@ class Store:
         if marker is None:
             if taken := sorted(_FOLDERS.intersection(store.root.children())):
                 raise UsageError(f"{store.root} has a '{taken[0]}' that framesift did not make; choose another OUT")
-            store.marker.write_json({"format_version": FORMAT_VERSION})
+            with lease.first_write(store.root):
+                store.marker.write_json({"format_version": FORMAT_VERSION})
         elif marker["format_version"] > FORMAT_VERSION:
             raise FramesiftError(f"{store.root} is in format {marker['format_version']}, which needs a newer framesift")
         return store

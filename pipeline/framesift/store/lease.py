@@ -52,13 +52,25 @@ class Claim:
 
 
 @contextmanager
+def first_write(out: Location) -> Iterator[None]:
+    try:
+        yield
+    except StorageError as error:
+        raise StorageError(
+            f"{out} cannot be written to, as this command needs; status, events, search and export only read ({error})"
+        ) from error
+
+
+@contextmanager
 def lease(folder: Location) -> Iterator[Claim]:
     number, holder = _latest(folder)
     if number and _is_alive(folder, number, holder):
         who = f" (process {holder['pid']} on {holder['host']})" if holder else ""
         raise FramesiftError(f"another job{who} is writing to {folder.parent.parent}; wait for it, or use another OUT")
     claim, file, stop = Claim(folder, uuid.uuid4().hex), folder / str(number + 1), threading.Event()
-    if not file.create(json.dumps(_this_process() | {"token": claim.token}).encode()):
+    with first_write(folder.parent.parent):
+        is_ours = file.create(json.dumps(_this_process() | {"token": claim.token}).encode())
+    if not is_ours:
         raise FramesiftError(f"another job has just begun writing to {folder.parent.parent}")
     heart = threading.Thread(target=_beat, args=(file, claim, stop), daemon=True)
     heart.start()

@@ -181,10 +181,12 @@ class Video:
         stated = self.stream.frames or sum(1 for _ in self._packets(None))
         return frames + 1 < _FEWEST_FRAMES_PER_PACKET * stated
 
-    def frames_near(self, seconds: float) -> Iterator[Frame] | None:
+    def frames_near(self, seconds: float, length_seconds: float) -> Iterator[Frame] | None:
         """Frames from a keyframe before `seconds`, to show; their `index` means nothing. None if no seek gets there."""
         next(self.frames())
         if (origin := self.clock.origin) is None or self.format in _RAW_STREAMS:
+            return None
+        if self.format != "mov" and self.stated_seconds + 1 < length_seconds:  # Its clock restarts on the way.
             return None
         for margin in (0, 5, 60):  # without an index, a seek can land after the last keyframe before it
             self.clock = Clock(self._time_base, self.clock.step_seconds, origin)

@@ -146,7 +146,7 @@ def main():
         for recipe, size in itertools.product(chosen.recipes, chosen.sizes):
             print_row(*extraction(folder / "case", weights, bare, recipe, size))
         if not chosen.extraction_only:
-            still.table(folder / "still", files=6 * CORES, turns=2)
+            still.table(folder / "still", files=8 * CORES, turns=2)
             free_network(folder / "free")
             start_up(folder / "start")
             scale.run(["scoring"])

@@ -11,8 +11,8 @@ import av
 from benchmarks import still_footage
 from benchmarks.measuring import CORES, command, copies, print_headings, print_row, seconds_of
 
-FILE_SECONDS = 120
-CROSSINGS = [(31, 34), (86.5, 89.5)]
+FILE_SECONDS = 60
+CROSSINGS = [(30.5, 33.5)]
 
 
 def decode(path):
@@ -41,7 +41,7 @@ def table(folder, files, turns):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--files", type=int, default=6 * CORES)
+    parser.add_argument("--files", type=int, default=8 * CORES)
     parser.add_argument("--turns", type=int, default=2)
     with tempfile.TemporaryDirectory() as temporary:
         table(Path(temporary), **vars(parser.parse_args()))

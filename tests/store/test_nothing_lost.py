@@ -280,6 +280,7 @@ def test_pruning_leaves_no_trace(tmp_path, tiny_clip):
     (tmp_path / "in/old.zip").unlink()
     assert framesift.prune(out, delete=True) == ["in/old.zip/secret.mp4"]
     assert traces() == []
+    assert not list(out.glob(".framesift/curves/*"))  # They hold its scores and reasons, though not its name.
     assert {hit.video for hit in framesift.search(out, "a fall")} == {"in/stays.mp4"}
 
 

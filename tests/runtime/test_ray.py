@@ -36,6 +36,7 @@ from framesift.runtime.resources import Demand, Resources
 from framesift.runtime.runner import Runner
 with Runner("ray", None, Resources()) as runner, runner.pool(Demand(0, True, [])) as pool:
     job = pool.map(lambda slot: lambda tasks: time.sleep(*tasks), [[0], [0], [600], [600]])
+    ray._private.utils.push_error_to_driver(ray._private.worker.global_worker, "notice", "This belongs in the log.")
     next(job)
 print([thread.name for thread in threading.enumerate() if "Executor-dataset" in thread.name])
 del job

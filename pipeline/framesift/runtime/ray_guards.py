@@ -49,7 +49,11 @@ def joined_ray(address: str) -> Iterator[None]:
 @contextmanager
 def _session(address: str, **options: Any) -> Iterator[None]:
     import ray
-    from ray._private import auto_init_hook, ray_constants
+    from ray._private import auto_init_hook, ray_constants, worker
+
+    def log(notice: dict[str, Any], ignore_prefix: bool) -> None:
+        """Ray would print these on stdout, among the results. While Ray runs, descriptor 2 leads to its log."""
+        os.write(2, "".join(f"{line}\n" for line in notice["lines"]).encode())
 
     # Never undone: any stray call after the shutdown would start another Ray, with none of the guards.
     auto_init_hook.enable_auto_connect = False
@@ -57,6 +61,7 @@ def _session(address: str, **options: Any) -> Iterator[None]:
     with (
         _variable("RAY_USAGE_STATS_ENABLED", "0"),
         replaced(ray_constants, RAY_ENABLE_UV_RUN_RUNTIME_ENV=False),
+        replaced(worker, print_to_stdstream=log),
     ):
         try:
             ray.init(address, log_to_driver=False, configure_logging=False, **options)

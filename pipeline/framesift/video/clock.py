@@ -40,6 +40,11 @@ class Clock:
         """When the latest frame leaves the screen."""
         return 0.0 if self._last is None else self._last + self.step_seconds
 
+    @property
+    def paused_at(self) -> float | None:
+        """If a pause lies just before the latest frame, when it began."""
+        return self.pauses[-1][0] if self.pauses and self.pauses[-1][1] == self._last else None
+
     def foresee(self, timestamps: list[int]) -> None:
         """Learn the usual interval from the first packets, since a pause may follow the very first frame."""
         self._intervals.extend((np.diff(sorted(set(timestamps))) * float(self._time_base)).tolist())

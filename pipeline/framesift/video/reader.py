@@ -145,7 +145,7 @@ class Video:
         If only the frames in `exact` have to be decoded, all those of a still stretch show its keyframe's picture.
         """
         first = index = entry.packets_before if entry else 0
-        display, first_timestamp, pauses = None, None, self.clock.pauses
+        display, first_timestamp = None, None
         if entry:
             self.clock.origin = entry.origin
             early = max(entry.origin, entry.timestamp - round(_SEEK_EARLY_SECONDS / self._time_base))
@@ -163,10 +163,10 @@ class Video:
                 if display is None:
                     display = Display(decoded, Fraction(self.stream.sample_aspect_ratio or 1))
                     self.size = display.size(decoded)
-                earlier_pauses, seconds = len(pauses), self.clock.seconds(timestamp, duration, decoded.key_frame)
+                seconds = self.clock.seconds(timestamp, duration, decoded.key_frame)
                 if decoded.is_corrupt:
                     self._note_damage()
-                yield Frame(index, seconds, decoded, display, pauses[-1][0] if len(pauses) > earlier_pauses else None)
+                yield Frame(index, seconds, decoded, display, self.clock.paused_at)
                 index += 1
         if display is None:
             raise VideoError(f"no frame could be decoded; the {self.stream.codec_context.name} data is damaged")

@@ -37,7 +37,7 @@ class PictureSequence:
 
     def frames(self, from_seconds: float = 0) -> Iterator[Frame]:
         first = max(0, bisect.bisect_right(self._pictures, from_seconds * self._fps, key=lambda each: each[0]) - 1)
-        index, display, pauses = first, None, self.clock.pauses
+        index, display = first, None
         for number, (place, _) in enumerate(self._pictures[first:], first):
             if not (decoded := self._decoded(number)):
                 self.damage = self.damage or f"picture {number + 1} of {len(self._pictures)} cannot be read"
@@ -45,8 +45,8 @@ class PictureSequence:
             if display is None:
                 display, self.size = Display(decoded, Fraction(1)), (decoded.width, decoded.height)
                 self.clock.origin = 0 if first else place
-            earlier_pauses, seconds = len(pauses), self.clock.seconds(place, 1)
-            yield Frame(index, seconds, decoded, display, pauses[-1][0] if len(pauses) > earlier_pauses else None)
+            seconds = self.clock.seconds(place, 1)
+            yield Frame(index, seconds, decoded, display, self.clock.paused_at)
             index += 1
         if display is None:
             raise VideoError("none of its pictures can be read")

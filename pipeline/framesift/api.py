@@ -59,7 +59,7 @@ def run(
     """Extract, score, evaluate and report. A rerun does only what is missing.
 
     Args:
-        sources: Videos, folders, zips, tars or list files. With none, the stored features are scored.
+        sources: Videos, folders, archives or list files. With none, the stored features are scored.
         out: Where the results go.
         annotations: Where the anomalies are. With them, the scores are evaluated.
         job: A YAML file of settings.
@@ -77,7 +77,7 @@ def extract(
     """Write features. Here the setting `name` names the feature set of a single encoder.
 
     Args:
-        sources: Videos, folders, zips, tars or list files.
+        sources: Videos, folders, archives or list files.
         out: Where the results go.
         job: A YAML file of settings.
     """

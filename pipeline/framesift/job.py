@@ -39,7 +39,7 @@ class Job(SnippetSpec):
     model_config = ConfigDict(extra="allow")  # A plug-in's settings stand under its name.
 
     sources: Annotated[tuple[str, ...], BeforeValidator(listed)] = ()
-    """Videos, folders, zips, tars or list files. `NAME=PATH` gives a source a name of its own."""
+    """Videos, folders, archives or list files. `NAME=PATH` gives a source a name of its own."""
     out: AnyPath | None = None
     """The folder or s3:// prefix for the results."""
     encoders: Annotated[tuple[str, ...], BeforeValidator(listed), AfterValidator(_distinct), Field(min_length=1)] = (

@@ -8,7 +8,7 @@ from typer import Argument, Option
 from framesift.errors import UsageError
 
 Sources = Annotated[
-    list[str] | None, Argument(metavar="SOURCE...", help="Videos, folders, zips, tars or list files, on disk or S3.")
+    list[str] | None, Argument(metavar="SOURCE...", help="Videos, folders, archives or list files, on disk or S3.")
 ]
 Out = Annotated[str | None, Argument(metavar="OUT", help="The folder or s3:// prefix that holds the results.")]
 ToOut = Annotated[str | None, Option("--out", help="The folder or s3:// prefix for the results.")]

@@ -2,6 +2,7 @@
 
 import os
 import signal
+import threading
 
 import numpy as np
 import psutil
@@ -10,6 +11,7 @@ import ray
 import torch
 
 import framesift
+from framesift.extraction import joining
 from framesift.runtime import devices
 from framesift.runtime.cluster import Cluster, Shape
 from framesift.runtime.ray_guards import embedded_ray
@@ -17,7 +19,7 @@ from framesift.runtime.resources import Demand, Resources
 from framesift.runtime.runner import Runner
 from tests.support import processes
 from tests.support.processes import alive, descendants, run_disturbed, some_moment_after, wait_for
-from tests.support.tables import assert_same_results, finished, store_with_scores
+from tests.support.tables import assert_same_results, column, finished, store_with_scores
 
 pytestmark = pytest.mark.usefixtures("own_ray")
 
@@ -45,6 +47,22 @@ def test_ray_equals_the_inline_runner_though_an_actor_is_killed(archive, tmp_pat
     result = run_disturbed(kill, archive.footage, tmp_path, job=archive.job)
     assert (result.troubles, list(result.extraction.tasks_by_node)) == ([], [ray.nodes()[0]["NodeID"]])
     assert_same_results(archive.clean, tmp_path)
+
+
+def test_spans_and_their_joining_follow_on_the_worker_that_is_there(archive, tmp_path, monkeypatch):
+    monkeypatch.setattr(joining, "join", None)  # The driver has no part in it.
+    earlier, decoders, done = set(descendants(psutil.Process(), "decoder_process")), set(), threading.Event()
+
+    def look():
+        while not done.wait(0.1):
+            decoders.update(each.pid for each in set(descendants(psutil.Process(), "decoder_process")) - earlier)
+
+    threading.Thread(target=look, daemon=True).start()
+    result = framesift.extract(archive.footage / "00.mp4", tmp_path, job=archive.job, span_seconds=4)
+    done.set()
+    assert (result.extracted, sum(result.tasks_by_node.values()), len(decoders)) == (1, 4, 1)
+    whole = column(archive.clean / "features/paced", "embedding", "cctv/00.mp4")
+    np.testing.assert_allclose(column(tmp_path / "features/paced", "embedding"), whole, atol=1e-5)
 
 
 def test_a_video_that_crashes_its_decoder_fails_alone_on_ray_too(archive, tmp_path):

@@ -4,21 +4,24 @@ import itertools
 import socket
 import threading
 import zipfile
+from functools import partialmethod
 
 import numpy as np
 import pytest
 
+import framesift
 from framesift.encoders.clip import ClipSpec
 from framesift.encoders.i3d import I3DSpec
 from framesift.encoders.timesformer import TimesformerSpec
 from framesift.extraction.decoder_process import OrderRunner
-from framesift.extraction.messages import Ending, Failure, Order, Reading, Split, Wire
+from framesift.extraction.messages import Again, Ending, Failure, Order, Reading, Split, Wire
+from framesift.extraction.supervisor import Supervisor
 from framesift.files import locate
 from framesift.sources.discovery import Discovery
-from framesift.video.reader import EntryPoint
-from framesift.video.sampling import Sampling
+from framesift.video.reader import EntryPoint, open_video
+from framesift.video.sampling import Sampler, Sampling
 from framesift.video.spans import Span
-from tests.support import footage
+from tests.support import footage, tables
 from tests.support.footage import OPEN_GOP, number_on, write
 
 WHOLE = Span()
@@ -164,3 +167,35 @@ def test_reading_from_s3_fetches_little_more_than_the_video(tmp_path, s3, bucket
     )
     assert all(isinstance(each, Reading) for each in endings)
     assert 0.9 * size < relay.fetched - before < 1.2 * size
+
+
+@pytest.mark.parametrize("name", ["a.mp4", "a.mkv", "a.ts"])
+@pytest.mark.parametrize(("codec", "options"), [("libx264", None), ("libx264", footage.OPEN_GOP), ("libx265", None)])
+@pytest.mark.parametrize("sampling", [Sampling(16, (8,)), Sampling(5, (-8, 0, 2, 4), fps=10)], ids=["frames", "ticks"])
+def test_frames_that_nothing_needs_go_undecoded_and_the_picked_ones_are_exact(tmp_path, name, codec, options, sampling):
+    path = footage.noisy(tmp_path / name, 203, codec=codec, options=options)
+    truth, sampler, picked = footage.decoded(path), Sampler(sampling), []
+    with path.open("rb") as file, open_video(file) as video:
+        frames = list(video.frames(None, [], [sampling], drops_unused=True))
+    assert [(each.index, each.seconds) for each in frames] == [(n, pytest.approx(n / 25)) for n in range(203)]
+    assert sum(each.stands_in for each in frames) > 203 / 5 or codec == "libx265"
+    for snippet in [*(each for frame in frames for each in sampler.add(frame)), *sampler.close(203 / 25)]:
+        picked += snippet.picked
+    assert len(picked) >= 13
+    for frame in picked:
+        np.testing.assert_array_equal(frame.decoded.to_ndarray(format="rgb24"), truth[frame.index])
+
+
+def test_a_wrongly_foreseen_pick_has_the_video_read_again(tmp_path, cheap, monkeypatch):
+    video = footage.noisy(tmp_path / "a.mp4", 200)
+    framesift.extract(video, tmp_path / "right", **cheap)
+    monkeypatch.setattr(Sampling, "picks_frame", lambda *_: False)
+    assert decode(video, {"one": Sampling(16, (5,))})[0] == Again()
+    monkeypatch.setattr(Supervisor, "decode", partialmethod(refuse_short_cuts, Supervisor.decode))
+    framesift.extract(video, tmp_path / "again", **cheap)
+    tables.assert_same_features(tmp_path / "right/features", tmp_path / "again/features")
+
+
+def refuse_short_cuts(self, decode, order, deliver):
+    ending = decode(self, order, deliver)
+    return Again() if order.drops_unused else ending

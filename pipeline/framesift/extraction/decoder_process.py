@@ -14,7 +14,7 @@ from dataclasses import replace
 import av
 
 from framesift.errors import StorageError, VideoError
-from framesift.extraction.messages import Ending, Failure, Order, Reading, Split, Wire
+from framesift.extraction.messages import Again, Ending, Failure, Order, Reading, Split, Wire
 from framesift.extraction.outbox import Outbox
 from framesift.files import expect_outages
 from framesift.sources.content import fingerprint
@@ -23,7 +23,7 @@ from framesift.sources.window import Window
 from framesift.video.decord_pixels import decord_frames
 from framesift.video.pictures import Frame
 from framesift.video.reader import Video, open_video
-from framesift.video.sampling import MissingHistoryError, Sampler
+from framesift.video.sampling import MissingHistoryError, Sampler, UndecodedError
 from framesift.video.sequences import PictureSequence
 from framesift.video.spans import Seam, count_spans, split
 from framesift.video.tracks import further_lenses
@@ -56,8 +56,8 @@ class OrderRunner:
             return Failure(str(error))
         except av.FFmpegError as error:
             return Failure(f"it cannot be decoded: {error.strerror}")
-        except MissingHistoryError:
-            return Failure("a span began too late")
+        except (MissingHistoryError, UndecodedError):
+            return Again()
 
     def _read(self, window: Window, file: io.BufferedReader) -> Ending:
         order, span = self._order, self._order.span
@@ -76,18 +76,17 @@ class OrderRunner:
             window.read_ahead(span.end_byte)
             if count > 1 and not window.is_copy:
                 return Split(split(video, count, list(order.samplings.values())))
-            may_skip = all(sampling.holds for sampling in order.samplings.values())
             exact = [range(span.start - 2 * span.seam_frames, span.start), *(seam.frames for seam in seams)]
             frames = (
                 decord_frames(video, file)
                 if order.decoder == "decord"
-                else video.frames(span.entry, exact if may_skip else None)
+                else video.frames(span.entry, exact, list(order.samplings.values()), order.drops_unused)
             )
             reading = self._sample(video, frames, window, file, seams)
         if span.whole:
             window.verify(self._tick)
         elif video.clock.repaired or video.clock.pauses:
-            return Failure("its timestamps depend on earlier frames")
+            return Again()  # Its timestamps depend on earlier frames.
         is_main = span.start == 0 and order.source.track is None
         return replace(reading, lenses=further_lenses(file, video.tracks)) if is_main else reading
 

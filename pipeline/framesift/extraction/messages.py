@@ -21,6 +21,7 @@ class Order:
     span: Span
     span_seconds: float | None  # The answer is a Split if the video is much longer than this.
     picture_fps: float = ASSUMED_FPS
+    drops_unused: bool = True  # Frames that are not picked may go undecoded.
 
 
 @dataclass
@@ -64,7 +65,12 @@ class Failure:
     temporary: bool = False  # The cause may pass, so another try is worth it.
 
 
-Ending = Reading | Split | Failure
+@dataclass(frozen=True)
+class Again:
+    """A short cut did not hold, so the video has to be read in order, with every frame decoded."""
+
+
+Ending = Reading | Split | Again | Failure
 
 
 class Wire:

@@ -38,6 +38,8 @@ class Task:
     areas: Areas = field(default_factory=Areas)
     span: Span = field(default_factory=Span)
     spans: tuple[Span, ...] = ()  # All the video's spans. This is empty until a decoder has opened the file.
+    joins: bool = False  # All the spans have been read, and have only to be put together.
+    drops_unused: bool = True  # Frames that are not picked may go undecoded.
     attempt: int = 1
 
     @property

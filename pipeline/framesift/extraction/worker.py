@@ -22,6 +22,7 @@ from framesift.encoders.network import Network
 from framesift.encoders.recipe import FeatureRecipe
 from framesift.extraction.batching import Batch, Batcher, FromGpu, Pending
 from framesift.extraction.cores import Cores
+from framesift.extraction.joining import join
 from framesift.extraction.messages import Clips, Ending, Failure, Order, Reading
 from framesift.extraction.supervisor import Supervisor
 from framesift.extraction.tasks import BundleOutcome, Task, decoders_for
@@ -99,8 +100,11 @@ class Extractor:
 
     def __call__(self, tasks: list[Task]) -> BundleOutcome:
         bundle = [_Running(task) for task in tasks]
-        for running in bundle:
+        for running in (each for each in bundle if not each.task.joins):
             self._to_decode.put(running)
+        for running in (each for each in bundle if each.task.joins):
+            crops: dict[str, int] = {name: recipe.spec.crops for name, recipe in self._recipes.items()}
+            running.done.set_result(join(self._store, running.task, crops))
         for running in bundle:
             for first in wait([running.done, self._crew.ended], return_when=FIRST_COMPLETED).done:
                 first.result()
@@ -136,7 +140,8 @@ class Extractor:
             samplings[name] = Sampling(snippets.snippet_frames, picks, snippets.fps, focus, self._recipes[name].holds)
         span_seconds = None if task.spans else self._span_seconds
         unpacked = self._store.unpacked.guarded_by(None)  # A decoder only reads, and need not import the store.
-        return Order(task.source, unpacked, samplings, snippets.decoder, task.span, span_seconds, task.picture_fps)
+        how = snippets.decoder, task.span, span_seconds, task.picture_fps, task.drops_unused
+        return Order(task.source, unpacked, samplings, *how)
 
     def _deliver(self, running: _Running, clips: Clips, pixels: torch.Tensor) -> None:
         running.pieces += 1

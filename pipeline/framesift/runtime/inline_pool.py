@@ -1,9 +1,9 @@
 """Running bundles of tasks on one worker in this process."""
 
+import queue
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor, as_completed
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack
-from typing import Any
 
 from framesift.runtime import devices
 from framesift.runtime.pool import Outcome, Pool, Task
@@ -24,7 +24,6 @@ class InlinePool(Pool):
         self._overlap, self._cleanup = demand.overlap, ExitStack()
         self._threads = ThreadPoolExecutor(demand.overlap)
         self._cleanup.callback(self._threads.shutdown, cancel_futures=True)
-        self._workers: dict[object, Any] = {}  # A second round of bundles finds the models loaded.
 
     def __exit__(self, *error: object) -> None:
         self._cleanup.close()
@@ -32,9 +31,14 @@ class InlinePool(Pool):
     def map(
         self, make_worker: Callable[[Slot], Callable[[list[Task]], Outcome]], work: list[list[Task]]
     ) -> Iterator[tuple[str, Outcome]]:
-        if (worker := self._workers.get(make_worker)) is None:
-            worker = self._workers[make_worker] = make_worker(self.slot)
-            self._cleanup.callback(getattr(worker, "close", lambda: None))
+        worker = make_worker(self.slot)
+        self._cleanup.callback(getattr(worker, "close", lambda: None))
         if self._overlap == 1:  # In the main thread, Ctrl-C stops a bundle at once.
-            return ((_NODE, worker(bundle)) for bundle in work)
-        return ((_NODE, each.result()) for each in as_completed([self._threads.submit(worker, x) for x in work]))
+            yield from ((_NODE, worker(bundle)) for bundle in work)
+            return
+        done, offered = queue.SimpleQueue[Future[Outcome]](), 0
+        for _ in work:
+            for bundle in work[offered:]:
+                self._threads.submit(worker, bundle).add_done_callback(done.put)
+            offered = len(work)
+            yield _NODE, done.get().result()

@@ -30,7 +30,10 @@ class Pool(ABC):
     def map(
         self, make_worker: Callable[[Slot], Callable[[list[Task]], Outcome]], work: list[list[Task]]
     ) -> Iterator[tuple[str, Outcome]]:
-        """Each bundle's node and outcome, as it finishes. A worker may have a `close` method."""
+        """Each bundle's node and outcome, as it finishes. A worker may have a `close` method.
+
+        If the demand `grows`, the caller may add to `work` after each outcome.
+        """
 
 
 def bundles(
@@ -40,10 +43,9 @@ def bundles(
     total = sum(map(cost, tasks))
     enough = max(min(enough, total / workers / _BUNDLES_PER_WORKER), total / _MAX_BUNDLES)
     fewest = min(fewest, len(tasks) // workers)
-    groups: list[list[Task]] = [[]]
-    held = 0.0
+    groups, held = list[list[Task]](), 0.0
     for task in sorted(tasks, key=cost, reverse=True):
-        if groups[-1] and len(groups[-1]) >= fewest and held >= enough:
+        if not groups or (len(groups[-1]) >= fewest and held >= enough):
             groups.append([])
             held = 0.0
         groups[-1].append(task)

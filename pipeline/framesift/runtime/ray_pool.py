@@ -14,8 +14,10 @@ from framesift.files import expect_outages
 from framesift.runtime.cluster import Cluster, unseen
 from framesift.runtime.devices import try_gpu
 from framesift.runtime.pool import Outcome, Pool, Task
+from framesift.runtime.ray_feed import Feed, as_block
 from framesift.runtime.resources import Demand, Slot
 
+_MOST_WORKERS = 10_000
 _ATTEMPTS = 8  # A bundle that kills every worker must end the job, and not loop.
 
 
@@ -33,24 +35,30 @@ class RayPool(Pool):
     def map(
         self, make_worker: Callable[[Slot], Callable[[list[Task]], Outcome]], work: list[list[Task]]
     ) -> Iterator[tuple[str, Outcome]]:
-        cluster = self._cluster
+        cluster, ray = self._cluster, self._cluster.ray
+        feed = Feed(ray) if self._demand.grows else None
+        source = feed.dataset() if feed else ray.data.from_arrow([as_block(bundle) for bundle in work])
         try:
-            for batch in cluster.batches(self._dataset(make_worker, work)):
+            finished = 0
+            if feed:
+                feed.offer(work, finished)
+            for batch in cluster.batches(self._dataset(source, make_worker, len(work))):
                 for row in batch.to_pylist():
                     if row["notice"]:
                         note_once(row["notice"])
                     if isinstance(outcome := pickle.loads(row["outcome"]), FramesiftError):
                         raise outcome
                     yield row["node"], outcome
-        except cluster.ray.exceptions.RayError as error:
+                    if feed:
+                        feed.offer(work, finished := finished + 1)
+        except ray.exceptions.RayError as error:
             cause = str(error).strip().rpartition("\n")[2]
             raise FramesiftError(
                 f"the Ray job failed ({cause}); a rerun goes on from here. Log: {cluster.log}"
             ) from error
 
-    def _dataset(self, make_worker: Callable[[Slot], Any], work: list[list[Task]]) -> Any:
+    def _dataset(self, dataset: Any, make_worker: Callable[[Slot], Any], bundles: int) -> Any:
         ray, shape = self._cluster.ray, self._shape
-        dataset = ray.data.from_arrow([pa.table({"bundle": [pickle.dumps(bundle)]}) for bundle in work])
         context = dataset.context
         context.enable_progress_bars = context.print_on_execution_start = False
         # One long video can take hours, and workers watch their own decoders.
@@ -58,11 +66,11 @@ class RayPool(Pool):
         # No bundle queues at a worker, so a busy pool is 100% used. Ray would wait for 175% before it grew one.
         context.autoscaling_config.actor_pool_util_upscaling_threshold = 0.75
         context.autoscaling_config.actor_pool_util_downscaling_threshold = 0.25
-        overlap = self._demand.overlap if len(work) > shape.now else 1
-        most = min(len(work), shape.most or len(work))
+        overlap = self._demand.overlap if bundles > shape.now else 1
+        most = shape.most or _MOST_WORKERS
         pool = ray.data.ActorPoolStrategy(
             min_size=1,
-            initial_size=min(shape.now, most),
+            initial_size=min(shape.now, bundles),
             max_size=most,
             max_tasks_in_flight_per_actor=overlap,
             max_concurrent_calls_per_actor=overlap,

@@ -30,6 +30,7 @@ class Demand:
     heavy: bool  # A worker gains from a GPU, or from several cores.
     needed_files: Sequence[str]  # Every worker must be able to see these.
     overlap: int = 1  # A worker takes this many bundles at once.
+    grows: bool = False  # Outcomes may lead to further bundles.
 
 
 @dataclass(frozen=True)

@@ -4,9 +4,9 @@ from framesift.console import file_kinds
 from framesift.encoders.recipe import FeatureRecipe
 from framesift.errors import UsageError
 from framesift.extraction import plan
+from framesift.extraction.dispatch import Dispatch
 from framesift.extraction.identity import identify, identify_lenses
 from framesift.extraction.mending import picture_rates, to_mend
-from framesift.extraction.rounds import Rounds
 from framesift.extraction.summary import Extraction
 from framesift.job import Job
 from framesift.runtime.runner import Runner
@@ -42,7 +42,7 @@ def extract(store: Store, job: Job, runner: Runner, found: Found, recipes: dict[
         for group in plan.by_decoder(recipes):
             if tasks := plan.pending(store, unread, rows, group, job.retry_failed, mended, rates):
                 store.planned.write_json(list(videos))
-                Rounds(store, group, job.span_seconds, job.decode_timeout_seconds, summary).finish(tasks, runner)
+                Dispatch(store, group, job.span_seconds, job.decode_timeout_seconds, summary).finish(tasks, runner)
                 rows, mended = store.videos.all(update_index=True), set()
         unread = {video: each for video, each in identify_lenses(store, files, rows).items() if video not in videos}
         videos |= unread

@@ -72,6 +72,7 @@ class Frame:
     decoded: av.VideoFrame
     display: Display
     paused_at: float | None = None  # If a pause lies before this frame, when it began.
+    stands_in: bool = False  # The frame was not decoded, and the picture is another's.
     pixels: Pixels | None = field(default=None, repr=False)
 
     def rgb(self, size: tuple[int, int] | None = None) -> Pixels:

@@ -18,7 +18,9 @@ from framesift.console import clock
 from framesift.errors import VideoError
 from framesift.video.clock import Clock, has_pause
 from framesift.video.pictures import MAX_PIXELS, Display, Frame, check_size
-from framesift.video.skipping import Skipped, skipping_still
+from framesift.video.sampling import Sampling, UndecodedError
+from framesift.video.skipping import CODECS, Skipped, skipping_still
+from framesift.video.unused import Picture, Unused
 
 _RAW_STREAMS = ("h264", "hevc", "m4v", "mjpeg", "mpegvideo")
 # No playlist, concatenation or image-sequence format: those open other files and URLs.
@@ -139,10 +141,17 @@ class Video:
             return [], 0
         return [EntryPoint(at, stamp, n, origin) for n, (at, stamp, is_key) in enumerate(listed) if is_key], len(listed)
 
-    def frames(self, entry: EntryPoint | None = None, exact: Sequence[range] | None = None) -> Iterator[Frame]:
+    def frames(
+        self,
+        entry: EntryPoint | None = None,
+        exact: Sequence[range] | None = None,
+        samplings: Sequence[Sampling] = (),
+        drops_unused: bool = False,
+    ) -> Iterator[Frame]:
         """Frames in display order, from the first or from a keyframe. Damage is noted and passed over.
 
-        If only the frames in `exact` have to be decoded, all those of a still stretch show its keyframe's picture.
+        Given the only frames that must be `exact`, it decodes less. If all the `samplings` hold pictures, a still
+        stretch shows its keyframe's throughout. With `drops_unused`, frames that they do not pick may stand in.
         """
         first = index = entry.packets_before if entry else 0
         display, first_timestamp = None, None
@@ -150,14 +159,17 @@ class Video:
             self.clock.origin = entry.origin
             early = max(entry.origin, entry.timestamp - round(_SEEK_EARLY_SECONDS / self._time_base))
             self._container.seek(entry.timestamp if self.format == "mov" else early, stream=self.stream)
-        steps = self._foreseen(self._packets(entry))
-        if exact is not None and self.format != "avi":
-            steps = skipping_still(steps, self.stream, first, exact)
+        steps, unused, dropped = self._foreseen(self._packets(entry)), Unused(samplings, exact or ()), False
+        if exact is not None and self.format != "avi" and self.stream.codec_context.name in CODECS:
+            if drops_unused and self.stream.codec_context.has_b_frames:
+                steps = unused.foreseeing(steps, first, entry.origin if entry else None)
+            if all(sampling.holds for sampling in samplings):
+                steps = skipping_still(steps, self.stream, first, exact)
         for step in itertools.chain(steps, [None]):
             if entry and isinstance(step, av.Packet) and step.pts is not None:
                 first_timestamp = step.pts if first_timestamp is None else first_timestamp
                 index += step.pts < first_timestamp and not step.is_discard  # shown before the keyframe
-            for decoded, timestamp, duration in self._pictures(step):
+            for (decoded, timestamp, duration), stands_in in unused.filled(self._pictures(step, unused), step is None):
                 if first_timestamp is not None and timestamp is not None and timestamp < first_timestamp:
                     continue
                 if display is None:
@@ -166,7 +178,9 @@ class Video:
                 seconds = self.clock.seconds(timestamp, duration, decoded.key_frame)
                 if decoded.is_corrupt:
                     self._note_damage()
-                yield Frame(index, seconds, decoded, display, self.clock.paused_at)
+                if (dropped := dropped or stands_in) and (self.damage or decoded.interlaced_frame):
+                    raise UndecodedError  # Only decoding every packet shows which frames there are.
+                yield Frame(index, seconds, decoded, display, self.clock.paused_at, stands_in)
                 index += 1
         if display is None:
             raise VideoError(f"no frame could be decoded; the {self.stream.codec_context.name} data is damaged")
@@ -197,10 +211,11 @@ class Video:
                     return itertools.chain([first], frames)
         return None
 
-    def _pictures(self, step: "av.Packet[Any] | Skipped | None") -> list[tuple[av.VideoFrame, int | None, int]]:
-        """Each with its timestamp and duration. None drains the decoder, which can then go on from a keyframe."""
+    def _pictures(self, step: "av.Packet[Any] | Skipped | None", unused: Unused) -> list[Picture]:
+        """None drains the decoder, which can then go on from a keyframe."""
         if isinstance(step, Skipped):
             return [(step.picture, timestamp, duration) for timestamp, duration in step.times]
+        self.stream.codec_context.skip_frame = "NONREF" if step and unused.may_drop(step) else "DEFAULT"
         try:
             decoded = self.stream.codec_context.decode(step)
         except av.FFmpegError:

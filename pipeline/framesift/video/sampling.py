@@ -21,6 +21,14 @@ class Sampling:
     focus: Areas | None = None  # With this, the encoder is shown the place that moves, within these areas.
     holds: bool = False  # While the picture stays the same, one embedding may stand for many snippets.
 
+    def first_tick(self, index: int, seconds: float) -> int:
+        """The first that shows this frame."""
+        return math.ceil((seconds - _ROUNDING) * self.fps) if self.fps else index
+
+    def picks_frame(self, index: int, start_seconds: float, end_seconds: float) -> bool:
+        ticks = range(self.first_tick(index, start_seconds), self.first_tick(index + 1, end_seconds))
+        return any((tick - pick) % self.length == 0 for tick in ticks for pick in self.picks)
+
     def lead_frames(self, source_fps: float) -> int:
         """How many frames before a snippet must be at hand, with room for an uneven rate."""
         return math.ceil((1 - min(0, self.picks[0])) * (2 * source_fps / self.fps if self.fps else 1))
@@ -37,6 +45,10 @@ class Snippet:
 
 class MissingHistoryError(Exception):
     """Reading began too late to know where a snippet starts, or what came before it."""
+
+
+class UndecodedError(Exception):
+    """A frame that was left undecoded turns out to matter."""
 
 
 class Sampler:
@@ -60,10 +72,9 @@ class Sampler:
             yield from self.close(frame.paused_at)
             self._number, self._first_index, self._first_seconds = -1, frame.index, frame.seconds
             self._shown.clear()
-        tick = due = frame.index - self._first_index
-        if fps:
-            seconds = frame.seconds - self._first_seconds
-            tick, due = math.floor((seconds + _ROUNDING) * fps), math.ceil((seconds - _ROUNDING) * fps)
+        index, seconds = frame.index - self._first_index, frame.seconds - self._first_seconds
+        tick = math.floor((seconds + _ROUNDING) * fps) if fps else index
+        due = self._sampling.first_tick(index, seconds)
         if tick // length != self._number:
             yield from self.close(frame.seconds)
             self._number, self._start_frame = tick // length, frame.index
@@ -82,6 +93,8 @@ class Sampler:
         if seconds and not self.finished and self._start_frame >= self._start:
             first = self._number * self._sampling.length
             picked = [self._at(first + pick) for pick in self._sampling.picks]
+            if any(frame.stands_in for frame in picked):
+                raise UndecodedError
             yield Snippet(self._number, self._start_frame, seconds, end_seconds, picked)
 
     def _at(self, tick: int) -> Frame:

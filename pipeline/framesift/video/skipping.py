@@ -18,7 +18,7 @@ from framesift.arrays import Floats, Pixels
 from framesift.video.change import Lookout
 from framesift.video.pictures import MAX_PIXELS, Display
 
-_CODECS = ("h264", "hevc")  # In these, each packet is one frame.
+CODECS = ("h264", "hevc")  # In these, each packet is one frame.
 _FEWEST_PACKETS, _MOST_PACKETS, _MOST_BYTES = 5, 2000, 64 << 20
 _REORDER_FRAMES = 32
 _BLIND_SECONDS = 0.9
@@ -43,9 +43,6 @@ class Skipped:
 
 def skipping_still(packets: Iterator[Any], stream: av.VideoStream, index: int, exact: Sequence[range]) -> Iterator[Any]:
     """The packets that need decoding, and what stands for the others. None says to drain the decoder."""
-    if stream.codec_context.name not in _CODECS:
-        yield from packets
-        return
     scout, shown = _Scout(stream), None
     for group, following in itertools.pairwise(itertools.chain(_groups(packets), [list[Any]()])):
         low, high, index = index - _REORDER_FRAMES, index + len(group) + _REORDER_FRAMES, index + len(group)

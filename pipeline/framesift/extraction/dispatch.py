@@ -1,7 +1,7 @@
-"""Driving the workers in rounds. The first finds the long videos; later ones take their spans, and the retries."""
+"""Handing tasks to the workers, and then what follows from each: spans, their joining, and retries."""
 
 import time
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
@@ -9,8 +9,7 @@ from functools import partial
 
 from framesift.console import Progress, note
 from framesift.encoders.recipe import FeatureRecipe
-from framesift.extraction.joining import join
-from framesift.extraction.messages import Ending, Failure, Reading, Split
+from framesift.extraction.messages import Again, Ending, Failure, Reading, Split
 from framesift.extraction.summary import Extraction
 from framesift.extraction.tasks import BundleOutcome, Task, areas_entry, decoders_for
 from framesift.runtime.pool import Pool, bundles
@@ -25,15 +24,17 @@ _BUNDLE_BYTES_PER_DECODER = 2 << 20
 _CORE_SECONDS_PER_BYTE = 2e-6  # This lies between the rates of small and of high-definition footage.
 _INDEX_EVERY_SECONDS = 600
 
+Worker = Callable[[list[Task]], BundleOutcome]
+
 
 @dataclass
-class Rounds:
+class Dispatch:
     store: Store
     recipes: dict[str, FeatureRecipe]
     span_seconds: float
     timeout_seconds: float
     summary: Extraction
-    _spans: dict[str, dict[int, Reading]] = field(default_factory=lambda: defaultdict(dict))
+    _spans_read: Counter[str] = field(default_factory=Counter)
     _given_up: set[str] = field(default_factory=set)  # The spans of these videos no longer count.
     _finished: set[str] = field(default_factory=set)
 
@@ -44,7 +45,8 @@ class Rounds:
         # The footage is not among the needed files, since it may expire while the job runs.
         needed = [self.store.marker.uri, *(path for recipe in recipes.values() for path in recipe.paths().values())]
         cost = sum(task.cost for task in tasks)
-        with runner.pool(Demand(cost * _CORE_SECONDS_PER_BYTE, heavy=True, needed_files=needed, overlap=2)) as pool:
+        demand = Demand(cost * _CORE_SECONDS_PER_BYTE, heavy=True, needed_files=needed, overlap=2, grows=True)
+        with runner.pool(demand) as pool:
             one_file_per_source = {task.source.name.partition("/")[0]: task.source.file for task in tasks}
             pool.require_visible(list(one_file_per_source.values())[:100])
             for task in tasks:
@@ -52,10 +54,9 @@ class Rounds:
                     unpack_containers(task.source, self.store.unpacked)
             for name, recipe in recipes.items():
                 self.store.features(name).begin(recipe.values(), recipe.paths())
-            make_worker = partial(_extractor, self.store, recipes, self.span_seconds, self.timeout_seconds)
+            extractor = partial(_extractor, self.store, recipes, self.span_seconds, self.timeout_seconds)
             with self._noting_areas(tasks), Progress("Extracting", len(tasks), total_work=cost) as self._progress:
-                while tasks:
-                    tasks = self._round(tasks, pool, make_worker)
+                self._run(tasks, pool, extractor)
 
     @contextmanager
     def _noting_areas(self, tasks: list[Task]) -> Iterator[None]:
@@ -67,16 +68,16 @@ class Rounds:
                 stack.enter_context(self.store.features(name).ledger.remaking(wanted, held, self._finished))
             yield
 
-    def _round(
-        self, tasks: list[Task], pool: Pool, make_worker: Callable[[Slot], Callable[[list[Task]], BundleOutcome]]
-    ) -> list[Task]:
-        """Run the tasks, and return those that have to follow."""
+    def _run(self, tasks: list[Task], pool: Pool, extractor: Callable[[Slot], Worker]) -> None:
         decoders, indexed = decoders_for(pool.slot, self.recipes.values()), time.monotonic()
-        work = bundles(tasks, lambda task: task.cost, pool.workers, decoders, decoders * _BUNDLE_BYTES_PER_DECODER)
-        following, devices = [], defaultdict(set)
-        for node, outcome in pool.map(make_worker, work):
+
+        def bundled(tasks: list[Task]) -> list[list[Task]]:
+            return bundles(tasks, lambda task: task.cost, pool.workers, decoders, decoders * _BUNDLE_BYTES_PER_DECODER)
+
+        work, devices = bundled(tasks), defaultdict(set)
+        for node, outcome in pool.map(extractor, work):
             self._account(node, outcome)
-            following += [after for task, ending in outcome.endings for after in self._settle(task, ending)]
+            work += bundled([after for task, ending in outcome.endings for after in self._settle(task, ending)])
             for name, device in outcome.devices.items():
                 devices[name].add(device)
             if time.monotonic() - indexed > _INDEX_EVERY_SECONDS:  # Then a resume need not read every row.
@@ -84,17 +85,20 @@ class Rounds:
                 indexed = time.monotonic()
         for name, used in devices.items():
             self.store.features(name).note_devices(used)
-        return following
 
     def _settle(self, task: Task, ending: Ending) -> list[Task]:
         """Record how a task ended, and return what has to follow."""
         if not task.span.whole and task.video in self._given_up:
             return []
+        if task.joins:
+            task.spans_folder(self.store).remove_tree()
         match ending:
             case Split(spans):
                 return [replace(task, span=span, spans=tuple(spans)) for span in spans]
             case Failure(temporary=True) if task.attempt < ATTEMPTS:
                 return [replace(task, attempt=task.attempt + 1)]
+            case Again():
+                return self._in_order(task)
             case Failure(temporary=False) if not task.span.whole:
                 return self._in_order(task)
             case Failure():
@@ -102,43 +106,26 @@ class Rounds:
                 task.record_failure(self.store, ending)
                 self._progress.advance(work=task.cost)
             case Reading() if task.span.whole:
-                self._count(task, ending, ending.seconds)
+                self._finished.add(task.video)
+                self.summary.extracted += 1
+                self.summary.footage_seconds += ending.seconds
+                self._progress.advance(1, *((0, 0) if task.joins else (task.cost, ending.seconds)))
             case Reading():
-                return self._add_span(task, ending)
-        return []
-
-    def _add_span(self, task: Task, reading: Reading) -> list[Task]:
-        readings = self._spans[task.video]
-        readings[task.span.start] = reading
-        seconds = reading.seconds * (1 - task.span.start / reading.frames)
-        if len(readings) < len(task.spans):
-            self._progress.advance(0, task.cost, seconds)
-            return []
-        whole = join(self.store, task, readings, {name: recipe.spec.crops for name, recipe in self.recipes.items()})
-        if whole is None:
-            return self._in_order(task)
-        task.spans_folder(self.store).remove_tree()
-        if isinstance(whole, Reading):
-            self._count(task, whole, seconds)
-        else:
-            self._settle(replace(task, span=Span()), whole)
+                self._spans_read[task.video] += 1
+                self._progress.advance(0, task.cost, ending.seconds * (1 - task.span.start / ending.frames))
+                return [replace(task, span=Span(), joins=True)] * (self._spans_read[task.video] == len(task.spans))
         return []
 
     def _in_order(self, task: Task) -> list[Task]:
-        note(f"{task.video}: its spans cannot be proven exact, so it is read in order")
+        if len(task.spans) > 1:
+            note(f"{task.video}: its spans cannot be proven exact, so it is read in order")
+            task.spans_folder(self.store).remove_tree()
         self._given_up.add(task.video)
-        task.spans_folder(self.store).remove_tree()
-        return [replace(task, span=Span(), spans=(Span(),))]
-
-    def _count(self, task: Task, reading: Reading, new_seconds: float) -> None:
-        self._finished.add(task.video)
-        self.summary.extracted += 1
-        self.summary.footage_seconds += reading.seconds
-        self._progress.advance(1, task.cost, new_seconds)
+        return [replace(task, span=Span(), spans=(Span(),), joins=False, drops_unused=False)]
 
     def _account(self, node: str, outcome: BundleOutcome) -> None:
         summary = self.summary
-        readings = [ending for _, ending in outcome.endings if isinstance(ending, Reading)]
+        readings = [ending for task, ending in outcome.endings if isinstance(ending, Reading) and not task.joins]
         summary.decode_cpu_seconds += sum(reading.decode_seconds for reading in readings)
         summary.tasks_by_node[node] = summary.tasks_by_node.get(node, 0) + len(readings)
         for stage, seconds in outcome.seconds.items():
@@ -148,7 +135,7 @@ class Rounds:
 
 def _extractor(
     store: Store, recipes: dict[str, FeatureRecipe], span_seconds: float, timeout_seconds: float, slot: Slot
-) -> Callable[[list[Task]], BundleOutcome]:
+) -> Worker:
     from framesift.extraction.worker import Extractor  # Only workers need torch.
 
     return Extractor(store, recipes, span_seconds, timeout_seconds, slot)

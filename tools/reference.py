@@ -4,6 +4,7 @@ import json
 from pathlib import Path
 
 from framesift.cameras.settings import CameraSettings
+from framesift.exchange.settings import Arrays
 from framesift.job import Job
 from framesift.settings import Settings
 from framesift.store import schemas
@@ -80,6 +81,7 @@ def page(title, introduction, sections):
 def files():
     groups = {name: settings_table(value, f"{name}.") for name, value in Job() if isinstance(value, Settings)}
     groups["cameras.NAME"] = settings_table(CameraSettings())
+    groups["imports.NAME"] = settings_table(Arrays.model_construct(source=None))
     columns = {
         name: [{"name": each.name, "type": str(each.type), "doc": each.metadata[b"doc"].decode()} for each in schema]
         for name, (_, schema) in TABLES.items()

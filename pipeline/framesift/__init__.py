@@ -27,6 +27,7 @@ if TYPE_CHECKING:
         search,
         status,
         train_fusion,
+        train_linear,
         train_trm,
     )
     from framesift.api import open as open
@@ -55,6 +56,7 @@ __all__ = [
     "search",
     "status",
     "train_fusion",
+    "train_linear",
     "train_trm",
 ]
 

@@ -16,6 +16,7 @@ from zoneinfo import ZoneInfo
 from framesift.console import note_once
 from framesift.errors import UsageError
 from framesift.exchange import exporting, importing
+from framesift.exchange.settings import ImportSettings
 from framesift.extraction.summary import Extraction
 from framesift.files import locate
 from framesift.job import Job
@@ -65,7 +66,7 @@ def run(
         job: A YAML file of settings.
     """
     chosen = _job(job, settings, sources=sources, out=out, annotations=annotations)
-    with _writing(chosen, create=bool(chosen.sources)) as (store, runner):
+    with _writing(chosen, create=bool(chosen.sources or chosen.imports)) as (store, runner):
         result = running.run(store, chosen, runner)
         store.troubles.mark_reported(result.troubles)
         return result
@@ -122,17 +123,22 @@ def evaluate(
 
 
 def train_trm(out: Place | None = None, *, job: Place | None = None, **settings: Unpack[Options]) -> training.Training:
-    """Train TRM/ESM on `features`, with the labels of `train_split`, into `model`."""
-    chosen = _job(job, settings, out=out)
-    return training.train(_store(chosen), chosen, "trm")
+    """Train TRM/ESM on `features`, with the labels of `train_split`, into `model`. A sweep trains one for each value."""
+    return _train(_job(job, settings, out=out), "trm")
+
+
+def train_linear(
+    out: Place | None = None, *, job: Place | None = None, **settings: Unpack[Options]
+) -> training.Training:
+    """Train the baseline, logistic regression on each video's mean, as `train_trm` does its model."""
+    return _train(_job(job, settings, out=out), "linear")
 
 
 def train_fusion(
     out: Place | None = None, *, job: Place | None = None, **settings: Unpack[Options]
 ) -> training.Training:
     """Train TRACE's fusion of CLIP and TimeSformer features, with no labels, into `model`."""
-    chosen = _job(job, settings, out=out)
-    return training.train(_store(chosen), chosen, "fusion")
+    return _train(_job(job, settings, out=out), "trace")
 
 
 def import_features(
@@ -416,8 +422,16 @@ def _writing(job: Job, create: bool = False) -> Iterator[tuple[Store, Runner]]:
         yield store, runner
 
 
+def _train(job: Job, scorer: str) -> training.Training:
+    if not job.model:
+        raise UsageError("training needs --model PATH, the folder to write")
+    store, variants = _store(job), [each.changed({"scorer": scorer, "train": True}) for each in job.expand()]
+    with Runner(job.runner, job.address, job.resources) as runner:
+        return training.train(store, training.with_model_paths(store, variants), runner)
+
+
 def _import(source: Place, out: Place, options: Mapping[str, Any]) -> int:
-    settings = importing.ImportSettings.parse(options)
+    settings = ImportSettings.parse(options)
     with Store.open(os.fspath(out), create=True).writing() as store:
         store.remember_zone(None)
         return importing.import_arrays(store, os.fspath(source), settings)

@@ -16,12 +16,14 @@ from framesift.encoders.i3d import I3DSpec
 from framesift.encoders.spec import EncoderSpec, SnippetSpec
 from framesift.encoders.timesformer import TimesformerSpec
 from framesift.errors import UsageError
+from framesift.exchange.settings import Arrays
 from framesift.files import locate
 from framesift.labels.settings import EvaluationSettings
 from framesift.plugins import ENCODERS, SCORERS, Plugin, Registry
 from framesift.reporting.settings import ReportSettings
 from framesift.runtime.resources import Resources, RunnerName
 from framesift.scorers import Scorer
+from framesift.scorers.linear import LinearScorer
 from framesift.scorers.trace.scorer import TraceScorer
 from framesift.scorers.trace.settings import FusionSettings
 from framesift.scorers.trm.scorer import TrmScorer
@@ -40,6 +42,8 @@ class Job(SnippetSpec):
 
     sources: Annotated[tuple[str, ...], BeforeValidator(listed)] = ()
     """Videos, folders, archives or list files. `NAME=PATH` gives a source a name of its own."""
+    imports: dict[SetName, Arrays] = Field(default_factory=dict)
+    """Published features or scores, by the set's name. `run` imports them first."""
     out: AnyPath | None = None
     """The folder or s3:// prefix for the results."""
     encoders: Annotated[tuple[str, ...], BeforeValidator(listed), AfterValidator(_distinct), Field(min_length=1)] = (
@@ -47,7 +51,7 @@ class Job(SnippetSpec):
     )
     """Any of `clip`, `motion`, `i3d`, `timesformer` and plug-ins. Unset, it is `motion` and a thinned `clip`."""
     scorer: str = "trace"
-    """`trace`, `trm` or an installed plug-in. By default that of the model, or of the stored score set."""
+    """`trace`, `trm`, `linear` or an installed plug-in. By default that of the model, or of the stored score set."""
     features: Annotated[tuple[SetName, ...], BeforeValidator(listed)] = ()
     """The feature sets to score, train on, export or search. By default they are found."""
     model: AnyPath | None = None
@@ -65,7 +69,7 @@ class Job(SnippetSpec):
     timezone: ZoneName | None = None
     """The zone of times in paths, and of --since and --until. OUT remembers it; at first it is this machine's."""
     annotations: AnyPath | None = None
-    """Where the anomalies are: a text file, a CSV, or a folder or zip of .npy masks."""
+    """Where the anomalies are: a text file, a CSV, a .m file, or .mat files or .npy masks in a folder or zip."""
     split: AnyPath | None = None
     """The test videos: a list, or a folder or archive that holds them."""
     train_split: AnyPath | None = None
@@ -96,6 +100,7 @@ class Job(SnippetSpec):
     trace: TraceScorer = TraceScorer()
     fusion: FusionSettings = FusionSettings()
     trm: TrmScorer = TrmScorer()
+    linear: LinearScorer = LinearScorer()
     evaluation: EvaluationSettings = EvaluationSettings()
     report: ReportSettings = ReportSettings()
 
@@ -208,7 +213,7 @@ def _merged(layers: Iterable[Mapping[str, Any]]) -> dict[str, Any]:
     for layer in layers:
         for key, value in layer.items():
             group, dot, inner = str(key).partition(".")
-            if group == "cameras" and "." in inner:  # As in `--set cameras.gate.ignore=...`.
+            if group in ("cameras", "imports") and "." in inner:  # As in `--set cameras.gate.ignore=...`.
                 inner, _, setting = inner.rpartition(".")
                 value = merged.get(group, {}).get(inner, {}) | {setting: value}
             value = {inner: value} if dot else value

@@ -7,6 +7,21 @@ from typing import Any, Literal, TypedDict
 Place = str | os.PathLike[str]
 
 
+class ArraysOptions(TypedDict, total=False):
+    kind: Literal["features", "scores"]
+    """What the arrays hold."""
+    frames_per_row: int
+    """The frames that each row covers."""
+    frame_counts: Place | None
+    """A file of lines that start `name count`. Those videos' rows are equal shares of their frames."""
+    mapping: Literal["sigmoid", "minmax", "clip"] | None
+    """For scores outside 0 to 1."""
+    missing: Literal["start", "end"] | None
+    """The end of each video that has no scores."""
+    source: str
+    """A folder or archive of .npy files."""
+
+
 class CameraOptions(TypedDict, total=False):
     paths: Sequence[str]
     """Globs or folders, matched against the end of a video's id. By default, the folder of the camera's name."""
@@ -168,12 +183,16 @@ class TrmOptions(TypedDict, total=False):
     """The event segmentation module and the event head."""
     standardise: bool
     """Bring each feature to mean 0 and deviation 1 over the training set."""
+    square_root: bool
+    """Before that, take each value's square root, keeping its sign, so that a few large values do not decide."""
     attention_width: int
     """D_h."""
     heads: int
     """Attention heads."""
     kernel: int
     """Length of the classifiers' causal convolution."""
+    neighbours: float
+    """The deviation, in snippets, of a Gaussian over the snippet classifier's output. It counts in training too."""
     alpha: float
     """The position encoding's exponent."""
     gamma: float
@@ -202,8 +221,14 @@ class TrmOptions(TypedDict, total=False):
     """Dropout on the features."""
     dropout: float
     """Dropout in the classifiers."""
+    mixing: float
+    """In training, a video's mean moves up to this share of the way to a normal one's, so that the place tells less."""
+    members: int
+    """Models that are trained side by side, and whose scores are averaged."""
+    held_out: float
+    """Each member leaves out another such share of the videos, on which each epoch is measured."""
     epochs: int | None
-    """By default 5, or as many as give a small set 100 steps. The last one is kept; none is ever chosen."""
+    """By default 5, or as many as make 250 steps. The last one is kept; none is ever chosen."""
     batch_size: int
     """Videos, or crops of videos, in a step."""
     learning_rate: float
@@ -212,6 +237,13 @@ class TrmOptions(TypedDict, total=False):
     """Longer videos are sampled evenly for training."""
     seed: int
     """The same seed on the same machine gives the same model."""
+
+
+class LinearOptions(TypedDict, total=False):
+    threshold: float
+    """The score at which a frame is anomalous."""
+    c: float
+    """The inverse of the L2 penalty on standardised features, as scikit-learn's C."""
 
 
 class EvaluationOptions(TypedDict, total=False):
@@ -247,10 +279,12 @@ class Options(TypedDict, total=False):
     """Drop or repeat frames to reach this rate before cutting snippets. By default each video keeps its own."""
     decoder: Literal["pyav", "decord"]
     """`decord` (an extra) reproduces features that others made with it."""
+    imports: Mapping[str, ArraysOptions]
+    """Published features or scores, by the set's name. `run` imports them first."""
     encoders: str | Sequence[str]
     """Any of `clip`, `motion`, `i3d`, `timesformer` and plug-ins. Unset, it is `motion` and a thinned `clip`."""
     scorer: str
-    """`trace`, `trm` or an installed plug-in. By default that of the model, or of the stored score set."""
+    """`trace`, `trm`, `linear` or an installed plug-in. By default that of the model, or of the stored score set."""
     features: str | Sequence[str]
     """The feature sets to score, train on, export or search. By default they are found."""
     model: Place | None
@@ -297,5 +331,6 @@ class Options(TypedDict, total=False):
     trace: TraceOptions
     fusion: FusionOptions
     trm: TrmOptions
+    linear: LinearOptions
     evaluation: EvaluationOptions
     report: ReportOptions

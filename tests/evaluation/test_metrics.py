@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 from sklearn import metrics as oracle
+from sklearn.preprocessing import minmax_scale
 
 from framesift.evaluation import comparison, ranking
 from framesift.evaluation.metrics import Tally
@@ -53,6 +54,7 @@ def expected_of(videos):
         for each, video in zip(by_video, videos, strict=True)
         for at in range(0, len(each), 16)
     ]
+    own = [auc(each, video[0]) for each, video in zip(by_video, videos, strict=True) if len(set(each)) == 2]
     return {
         "auc": auc(labels, scores),
         "ap": oracle.average_precision_score(labels, scores) if labels.any() else None,
@@ -60,6 +62,8 @@ def expected_of(videos):
         "f1": oracle.f1_score(labels, scores >= 0.5) if labels.any() else None,
         "far": None if anomalous.all() else (scores[~anomalous] >= 0.5).mean(),
         "anomaly_auc": auc(labels[anomalous], scores[anomalous]),
+        "macro_auc": np.mean(own) if own else None,
+        "normalised_auc": auc(labels, np.concatenate([np.float32(minmax_scale(x.astype(float))) for x, _ in videos])),
         "video_auc": auc([each.any() for each in by_video], [scores.max() for scores, _ in videos]),
         "segment_auc": auc(*zip(*segments, strict=True)),
     }

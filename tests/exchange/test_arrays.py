@@ -60,8 +60,27 @@ def test_layouts_have_the_files_and_lists_that_their_code_reads(tmp_path, out):
     normal_last = (tmp_path / "rtfm/train.list").read_text().split()[2]
     np.testing.assert_array_equal(np.load(normal_last), ARRAYS["Normal_Videos001_x264"])
     assert list(csv.DictReader((tmp_path / "vadclip/test.csv").read_text().splitlines())) == [
-        {"path": f"{tmp_path}/vadclip/Abuse/Abuse002_x264__0.npy", "label": "Abuse"}
+        {"path": f"{tmp_path}/vadclip/Abuse/Abuse002_x264__5.npy", "label": "Abuse"}
     ]
+    segments, classes = (np.load(tmp_path / f"vadclip/gt_{x}.npy", allow_pickle=True) for x in ("segment", "label"))
+    assert (segments.tolist(), classes.tolist()) == ([[[16, 40]]], [["Abuse"]])
+    assert framesift.import_features(tmp_path / "vadclip", tmp_path / "back", "mine") == 4
+
+
+def test_an_exported_list_and_its_one_array_of_labels_serve_as_annotations(tmp_path, out):
+    (truth := tmp_path / "truth.txt").write_text(f"{NAMES[0]} 16 40\n{NAMES[1]} 3 9\n{NAMES[2]} 5 20")
+    (split := tmp_path / "test.txt").write_text("\n".join(NAMES[2::-1]))
+    framesift.export(out, "pel4vad", tmp_path / "to", features="mine", split=split, annotations=truth)
+    scores = {f"{name}.npy": np.linspace(0, 1, len(array)) for name, array in ARRAYS.items()}
+    framesift.import_scores(save_arrays(tmp_path / "scores", scores), out, "theirs")
+    expected = framesift.evaluate(out, truth).metrics["theirs"]
+    found = framesift.evaluate(out, tmp_path / "to/gt.npy", split=tmp_path / "to/test.list").metrics["theirs"]
+    assert (found["auc"], found["anomalous_frames"]) == (expected["auc"], 45)
+    with pytest.raises(framesift.UsageError, match="give its list of videos as --split"):
+        framesift.evaluate(out, tmp_path / "to/gt.npy")
+    split.write_text("\n".join(NAMES[:2]))
+    with pytest.raises(framesift.UsageError, match="labels, but the listed videos have"):
+        framesift.evaluate(out, tmp_path / "to/gt.npy", split=split)
 
 
 def test_export_says_when_the_recipe_is_not_the_layouts(tmp_path):

@@ -142,3 +142,15 @@ def test_frame_counts(file):
     assert read_frame_counts(file("A/a b.mp4 8640 Arson 1 2\nc 12")) == {"A/a b.mp4": 8640, "c": 12}
     with pytest.raises(UsageError, match=r"line 1: .* not 'Arson'"):
         read_frame_counts(file("a.mp4 Arson 1 2"))
+
+
+def test_lists_separated_by_bars(file):
+    listed = file("Arson/Arson007.mp4|500|[10, 20, 30, 40]\nown 1|90|[]\nTest/Normal_Videos_1.mp4 80 -1\nb|70|[1, 2]")
+    assert intervals(listed) == [
+        ("Arson007", "frames", (10, 20), (30, 40)),
+        ("own 1", "frames"),
+        ("Normal_Videos_1", "frames"),
+        ("b", "frames", (1, 2)),
+    ]
+    assert list(read_frame_counts(listed).values()) == [500, 90, 80, 70]
+    assert intervals(file("Arson007.mp4|Arson|10|20|-1|-1")) == [("Arson007", "frames", (10, 20))]

@@ -19,12 +19,14 @@ Encoders = Annotated[
         help="clip, motion, i3d, timesformer (CC-BY-NC weights: non-commercial use only), or a plug-in. Repeatable.",
     ),
 ]
-Scorer = Annotated[str | None, Option(help="trace (default), trm, or a plug-in.")]
+Scorer = Annotated[str | None, Option(help="trace (default), trm, linear, or a plug-in.")]
 Features = Annotated[list[str] | None, Option("--features", help="A stored feature set. Repeat it to join several.")]
 Model = Annotated[str | None, Option(help="A model's folder.")]
 Name = Annotated[str | None, Option(help="The set's name. By default, the encoder's or scorer's.")]
 Replace = Annotated[bool, Option("--replace", help="Discard what another recipe made under this name.")]
-Annotations = Annotated[str | None, Option(help="Where the anomalies are: a text file, a CSV, or .npy masks.")]
+Annotations = Annotated[
+    str | None, Option(help="Where the anomalies are: a text file, a CSV, .m or .mat files, or .npy masks.")
+]
 Split = Annotated[str | None, Option(help="The test videos: a list, or their folder or archive.")]
 TrainSplit = Annotated[
     str | None, Option("--split", help="The training videos: a list, a CSV of video and label, or their folder.")

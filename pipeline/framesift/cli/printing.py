@@ -24,7 +24,6 @@ _INCIDENTS_SHOWN = 5
 _DAYS_SHOWN = 7
 _FOLDERS_SHOWN = 20
 _STALE = "stale: its features have been replaced, so score again with --replace"
-_FURTHER_METRICS = ("video_auc", "segment_auc", "segment_f1", "segment_map")
 
 
 def say(line: str = "") -> None:
@@ -144,6 +143,7 @@ def _extent(metrics: dict[str, Any]) -> str:
 
 def _metrics(metrics: dict[str, Any]) -> None:
     from framesift.evaluation.comparison import figure
+    from framesift.evaluation.metrics import FURTHER
 
     def remark(name: str) -> str:
         interval = metrics["intervals"].get(name)
@@ -151,7 +151,7 @@ def _metrics(metrics: dict[str, Any]) -> None:
             f"95%: {figure(interval[0])} to {figure(interval[1])}" if interval else metrics["undefined"].get(name, "")
         )
 
-    table([(name, figure(metrics[name]), remark(name)) for name in (*metrics["intervals"], *_FURTHER_METRICS)])
+    table([(name, figure(metrics[name]), remark(name)) for name in (*metrics["intervals"], *FURTHER)])
     if classes := metrics["classes"].items():
         rows = [(name, each["videos"], figure(each["auc"]), figure(each["ap"])) for name, each in classes]
         table([("class", "videos", "auc", "ap"), *rows])

@@ -6,7 +6,19 @@ from typer import Option
 
 import framesift
 from framesift.cli import printing
-from framesift.cli.options import Features, JobFile, Model, Out, Replace, Seed, Sets, TrainSplit, given_settings, group
+from framesift.cli.options import (
+    Address,
+    Features,
+    JobFile,
+    Model,
+    Out,
+    Replace,
+    Seed,
+    Sets,
+    TrainSplit,
+    given_settings,
+    group,
+)
 from framesift.console import counted
 
 if TYPE_CHECKING:
@@ -16,7 +28,8 @@ app = group("Train a model on stored features.")
 
 
 def _trained(result: "Training") -> None:
-    printing.say(f"{result.model} is trained on {counted(result.videos, 'video')}.")
+    for model in result.models:
+        printing.say(f"{model} is trained on {counted(result.videos, 'video')}.")
 
 
 @app.command()
@@ -28,6 +41,7 @@ def trm(
     preset: Annotated[str | None, Option(help="default, or the paper's ucf-crime or xd-violence.")] = None,
     seed: Seed = None,
     replace: Replace = False,
+    address: Address = None,
     job: JobFile = None,
     sets: Sets = None,
 ) -> None:
@@ -39,8 +53,24 @@ def trm(
         train_split=split,
         model=model,
         replace=replace,
+        address=address,
     )
     _trained(framesift.train_trm(out, job=job, **settings))
+
+
+@app.command()
+def linear(
+    out: Out = None,
+    features: Features = None,
+    split: TrainSplit = None,
+    model: Model = None,
+    replace: Replace = False,
+    job: JobFile = None,
+    sets: Sets = None,
+) -> None:
+    """The baseline: logistic regression on each video's mean."""
+    settings = given_settings(sets, features=features, train_split=split, model=model, replace=replace)
+    _trained(framesift.train_linear(out, job=job, **settings))
 
 
 @app.command()
@@ -51,11 +81,12 @@ def fusion(
     model: Model = None,
     seed: Seed = None,
     replace: Replace = False,
+    address: Address = None,
     job: JobFile = None,
     sets: Sets = None,
 ) -> None:
     """TRACE's fusion of CLIP and TimeSformer features, with no labels."""
     settings = given_settings(
-        sets, {"fusion.seed": seed}, features=features, train_split=split, model=model, replace=replace
+        sets, {"fusion.seed": seed}, features=features, train_split=split, model=model, replace=replace, address=address
     )
     _trained(framesift.train_fusion(out, job=job, **settings))

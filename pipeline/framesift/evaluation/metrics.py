@@ -8,11 +8,12 @@ import numpy as np
 from framesift.arrays import Floats
 from framesift.errors import UsageError
 from framesift.evaluation import bootstrap
-from framesift.evaluation.ranking import Keys, Ranking, lowest_key, rank, to_keys
+from framesift.evaluation.ranking import Keys, Ranking, lowest_key, rank, scores_of, to_keys, with_scores
 from framesift.evaluation.reduction import OVERLAPS, Reduced
 from framesift.labels.settings import EvaluationSettings
 
 HEADLINE = ("auc", "ap", "ap_trapezoid", "far", "anomaly_auc", "f1")
+FURTHER = ("macro_auc", "normalised_auc", "video_auc", "segment_auc", "segment_f1", "segment_map")
 
 
 @dataclass(frozen=True)
@@ -24,7 +25,7 @@ class Measured:
 
 
 class Tally:
-    """Gathers videos into one array of keys, so that nothing the size of all frames is ever held twice."""
+    """Gathers videos into one array of keys, at four bytes a frame."""
 
     def __init__(self, most_frames: int, protocol: EvaluationSettings) -> None:
         self._keys, self._filled = np.empty(most_frames, np.uint32), 0
@@ -52,6 +53,7 @@ class Tally:
         alarms = sum(int((frames >= lowest_key(threshold)).sum()) for frames in normal)
         peaks = to_keys(np.array([video.peak for video in videos]), np.array([video.anomalous for video in videos]))
         segments = _rank_together([video.segment_keys for video in videos], threshold)
+        normalised_auc, own_aucs = _normalised_auc(videos), [each.auc for each in videos if each.auc is not None]
         keys.sort()
         frames = rank(keys, threshold)
         by_overlap = _detection_ap(videos)
@@ -62,6 +64,8 @@ class Tally:
             "far": alarms / count if (count := sum(map(len, normal))) else None,
             "anomaly_auc": rank(keys, threshold, only_anomalous_videos=True).auc,
             "f1": frames.f1,
+            "macro_auc": float(np.mean(own_aucs)) if own_aucs else None,
+            "normalised_auc": normalised_auc,
             "video_auc": _rank_together([peaks], threshold).auc,
             "segment_auc": segments.auc,
             "segment_f1": segments.f1,
@@ -70,6 +74,7 @@ class Tally:
         values |= {
             "undefined": {name: _why_undefined(name, frames) for name, value in values.items() if value is None},
             "videos": len(videos),
+            "macro_auc_videos": len(own_aucs),
             "frames": len(keys),
             "anomalous_frames": frames.positives,
             "intervals": {
@@ -92,6 +97,16 @@ def _rank_together(pieces: list[Keys], threshold: float) -> Ranking:
     keys = np.concatenate(pieces)
     keys.sort()
     return rank(keys, threshold)
+
+
+def _normalised_auc(videos: list[Reduced]) -> float | None:
+    """Each video's scores are first stretched to run from 0 to 1."""
+    keys, filled = np.empty(sum(len(video.frame_keys) for video in videos), np.uint32), 0
+    for own in (video.frame_keys for video in videos if len(video.frame_keys)):
+        scores = scores_of(own).astype(float)
+        keys[filled : (filled := filled + len(own))] = with_scores(own, (scores - scores.min()) / (np.ptp(scores) or 1))
+    keys.sort()
+    return rank(keys, threshold=1).auc
 
 
 def _class_metrics(videos: list[Reduced], threshold: float) -> dict[str, Any]:
@@ -121,5 +136,7 @@ def _why_undefined(metric: str, frames: Ranking) -> str:
     return {
         "video_auc": "no video is normal",
         "anomaly_auc": "the anomalous videos have no normal frame",
+        "macro_auc": "no video has both labels",
         "auc": "no frame is normal",
+        "normalised_auc": "no frame is normal",
     }.get(metric, "the segments all have one label")

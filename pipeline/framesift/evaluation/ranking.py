@@ -24,6 +24,16 @@ def to_keys(scores: Floats, positive: Flags, in_anomalous_video: bool = False) -
     return (bits << 2 | positive | _IN_ANOMALOUS_VIDEO * in_anomalous_video).astype(np.uint32, copy=False)
 
 
+def scores_of(keys: Keys) -> Floats:
+    scores: Floats = (keys >> 2).view(np.float32)
+    return scores
+
+
+def with_scores(keys: Keys, scores: Floats) -> Keys:
+    """The same labels under other scores."""
+    return to_keys(scores, np.zeros(len(keys), bool)) | keys & np.uint32(3)
+
+
 def lowest_key(score: float) -> np.uint32:
     return np.uint32(np.float32(score).view(np.uint32) << 2)
 

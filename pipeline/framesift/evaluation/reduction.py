@@ -6,7 +6,7 @@ import numpy as np
 
 from framesift.arrays import Flags, Floats, Integers, runs
 from framesift.errors import UsageError
-from framesift.evaluation.ranking import Keys, to_keys
+from framesift.evaluation.ranking import Keys, rank, to_keys
 from framesift.labels.annotations import Annotation
 from framesift.labels.settings import EvaluationSettings
 
@@ -20,6 +20,7 @@ class Reduced:
     frame_keys: Keys
     segment_keys: Keys
     peak: float
+    auc: float | None  # It is None if its frames all have one label.
     anomalous: bool  # by its annotation, even if that lies in a dropped tail
     classes: tuple[str, ...]
     intervals: Integers  # in frames
@@ -50,8 +51,9 @@ def reduce_video(
     found, intervals = runs(scores >= np.float32(protocol.threshold)), runs(labels)
     peaks = np.maximum.reduceat(scores, found[:, 0])  # what lies between two stretches is lower than either
     return Reduced(
-        frame_keys=to_keys(scores, labels, anomalous),
+        frame_keys=(keys := to_keys(scores, labels, anomalous)),
         segment_keys=to_keys(segment_scores, segment_labels),
+        auc=rank(np.sort(keys), protocol.threshold).auc if labels.any() else None,
         peak=float(scores.max(initial=0)),
         anomalous=anomalous,
         classes=annotation.classes if anomalous else (),

@@ -4,12 +4,14 @@ import csv
 import io
 import re
 from collections import Counter
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 import numpy as np
 
-from framesift.arrays import Floats
+from framesift.arrays import Flags, Floats, runs
 from framesift.console import Brief, Progress, counted, some
 from framesift.errors import UsageError
 from framesift.evaluation.reduction import frame_labels
@@ -17,7 +19,7 @@ from framesift.evaluation.selection import select
 from framesift.exchange.target import ExportFolder
 from framesift.files import Location, locate
 from framesift.hashing import digest
-from framesift.labels.folders import load_annotations, load_split
+from framesift.labels.folders import load_annotations, load_labels, load_split
 from framesift.labels.names import VideoNames, classes_in_name, path_parts, stem, xd_label
 from framesift.labels.settings import EvaluationSettings
 from framesift.scorers.feature_choice import require
@@ -25,7 +27,9 @@ from framesift.store import Store, VideoRow
 from framesift.store.recipes import Recipe
 
 Layout = Literal["pel4vad", "rtfm", "vadclip"]
-_ROW_FRAMES = 16  # all three code bases repeat each score this often
+_ROW_FRAMES = 16  # All three code bases repeat each score this often.
+_RTFM_WIDTH = 2048
+_VADCLIP_TEST_CROP = 5  # Its list for UCF-Crime names the mirrored centre, and that for XD-Violence the centre.
 _EXPECTED: dict[Layout, dict[str, tuple[Any, ...]]] = {
     "pel4vad": {"encoder": ("i3d",), "crops": (10, 5)},
     "rtfm": {"encoder": ("i3d",), "crops": (10,)},
@@ -60,7 +64,8 @@ def export(store: Store, request: ExportRequest, layout: Layout, to: str) -> Exp
     feature_set.refuse_thinned()
     copies = {(stem(row.video), row.fingerprint): row for row in reversed(feature_set.held(everything))}
     rows = sorted(copies.values(), key=lambda row: row.video)
-    parts, absent = _parts(request, rows, everything)
+    is_anomalous = _labelling(request.train_split, rows, everything)
+    parts, absent = _parts(request, rows, everything, is_anomalous)
     result = Export(sum(map(len, parts.values())), [], _surprises(layout, record.recipe))
     result.warnings += [f"{counted(len(absent), 'listed video')} without features: {some(absent)}"] if absent else []
     names, lengths = _file_stems(rows), {}
@@ -69,7 +74,7 @@ def export(store: Store, request: ExportRequest, layout: Layout, to: str) -> Exp
     folder.claim(
         digest([layout, feature_set.address, feature_set.version(), listed, repr(replace(request, replace=False))]),
         {names[row.video]: _class_name(row.video) for members in parts.values() for row in members},
-        [_list_name(layout, part) for part in parts] + ["gt.npy"] * bool(request.annotations),
+        [_list_name(layout, part) for part in parts] + list(_truth_files(layout) if request.annotations else ()),
         request.replace,
     )
     with Progress("Exporting", result.videos) as progress:
@@ -84,24 +89,41 @@ def export(store: Store, request: ExportRequest, layout: Layout, to: str) -> Exp
                 files = _files(layout, part, names[row.video], row.video, array)
                 for path, values in files.items():
                     _save(target / path, values)
-                entries += [
-                    (path, row.video) for path in list(files)[: 1 if (layout, part) == ("vadclip", "test") else None]
-                ]
+                entries += [(path, row.video) for path in _listed(layout, part, row.video, list(files))]
                 progress.advance()
             result.lists.append(_write_list(target, layout, part, entries))
+    if layout == "rtfm" and lengths and (width := array.shape[2]) != _RTFM_WIDTH:
+        result.warnings.append(
+            f"RTFM's model.py is written for {_RTFM_WIDTH} values, which --feature-size does not change; for these, "
+            f"also put {width} in place of each {_RTFM_WIDTH} there, but for conv_5's input channels"
+        )
     if layout == "rtfm" and "train" in parts:
-        anomalous = sum(classes_in_name(row.video) != () for row in parts["train"])
+        anomalous = sum(is_anomalous(row) for row in parts["train"])
         result.warnings.append(
             f"RTFM's dataset.py cuts train.list at a fixed line; here the first {anomalous} are anomalous"
         )
     if request.annotations:
-        _save(target / "gt.npy", _ground_truth(request, parts["test"], everything, lengths))
+        truth = _ground_truth(request, parts["test"], everything, lengths)
+        arrays = (np.concatenate(list(truth.values())).astype(np.float32), *_segments_and_classes(truth))
+        for name, values in zip(_truth_files(layout), arrays, strict=False):
+            _save(target / name, values)
+        if layout == "vadclip" and any(len(set(_codes(video))) > 1 for video in truth):
+            result.warnings.append("gt_label.npy gives all of a video's intervals the first class in its name")
     folder.finish()
     return result
 
 
+def _labelling(train_split: str | None, rows: list[VideoRow], everything: list[VideoRow]) -> Callable[[VideoRow], bool]:
+    """By the training list's labels, if it has any, and otherwise by a video's name."""
+    labels: dict[str, bool] = {}
+    with suppress(UsageError):
+        listed = load_labels(train_split) if train_split else {}
+        labels = {row.video: listed[name] for name, row in VideoNames(rows, everything).match(listed).items()}
+    return lambda row: labels.get(row.video, classes_in_name(row.video) != ())
+
+
 def _parts(
-    request: ExportRequest, rows: list[VideoRow], everything: list[VideoRow]
+    request: ExportRequest, rows: list[VideoRow], everything: list[VideoRow], is_anomalous: Callable[[VideoRow], bool]
 ) -> tuple[dict[str, list[VideoRow]], list[str]]:
     """The test videos in their list's order, the training videos with the anomalous first, and names with no video."""
     if request.annotations and not request.split:
@@ -116,7 +138,7 @@ def _parts(
         return {"all": rows}, []
     tested = {row.video for row in listed.get("test", [])}
     train = listed.get("train", [row for row in rows if row.video not in tested])
-    return listed | {"train": sorted(train, key=lambda row: classes_in_name(row.video) == ())}, absent
+    return listed | {"train": sorted(train, key=lambda row: not is_anomalous(row))}, absent
 
 
 def _surprises(layout: Layout, recipe: Recipe) -> list[str]:
@@ -128,7 +150,7 @@ def _surprises(layout: Layout, recipe: Recipe) -> list[str]:
         for key, values in expected.items()
         if recipe.get(key, values[0]) not in values
     ]
-    return surprises + ["RTFM's own features are 2048 wide; pass it --feature-size for these"] * (layout == "rtfm")
+    return surprises
 
 
 def _file_stems(rows: list[VideoRow]) -> dict[str, str]:
@@ -158,6 +180,16 @@ def _files(layout: Layout, part: str, name: str, video: str, array: Floats) -> d
     }
 
 
+def _listed(layout: Layout, part: str, video: str, files: list[str]) -> list[str]:
+    if (layout, part) != ("vadclip", "test"):
+        return files
+    return [files[0 if xd_label(video) or len(files) <= _VADCLIP_TEST_CROP else _VADCLIP_TEST_CROP]]
+
+
+def _truth_files(layout: Layout) -> tuple[str, ...]:
+    return ("gt.npy", "gt_segment.npy", "gt_label.npy") if layout == "vadclip" else ("gt.npy",)
+
+
 def _list_name(layout: Layout, part: str) -> str:
     return f"{part}.{'csv' if layout == 'vadclip' else 'list'}"
 
@@ -175,16 +207,29 @@ def _write_list(target: Location, layout: Layout, part: str, entries: list[tuple
 
 def _ground_truth(
     request: ExportRequest, rows: list[VideoRow], everything: list[VideoRow], lengths: dict[str, int]
-) -> Floats:
+) -> dict[str, Flags]:
     assert request.annotations
     selection = select(
         load_annotations(request.annotations, request.evaluation), [row.video for row in rows], rows, everything
     )
     annotations = {row.video: annotation for row, annotation in selection.videos.values()}
-    labels = [
-        frame_labels(lengths[row.video] * _ROW_FRAMES, None, annotations[row.video], row.status == "ok") for row in rows
-    ]
-    return np.concatenate(labels).astype(np.float32)
+    return {
+        row.video: frame_labels(lengths[row.video] * _ROW_FRAMES, None, annotations[row.video], row.status == "ok")
+        for row in rows
+    }
+
+
+def _codes(video: str) -> list[str]:
+    return [code for code in _class_name(video).split("-") if code != "0"]
+
+
+def _segments_and_classes(truth: dict[str, Flags]) -> tuple[Any, Any]:
+    """For VadCLIP's detection mAP: a list for each video. A normal one is a single segment of the class A."""
+    segments, classes = np.empty(len(truth), object), np.empty(len(truth), object)
+    for place, (video, labels) in enumerate(truth.items()):
+        segments[place] = runs(labels).tolist() or [[0, len(labels)]]
+        classes[place] = [_codes(video)[0] if labels.any() else "A"] * len(segments[place])
+    return segments, classes
 
 
 def _save(file: Location, array: Floats) -> None:

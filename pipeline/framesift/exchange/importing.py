@@ -5,20 +5,19 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
-from pydantic import PositiveInt
 from scipy.special import expit
 
 from framesift.arrays import Floats
 from framesift.console import Progress, counted, some
 from framesift.errors import UsageError
+from framesift.exchange.settings import ImportSettings
 from framesift.files import locate
 from framesift.labels.folders import Files, files_in, inner_name
 from framesift.labels.names import VideoNames
 from framesift.labels.splits import read_frame_counts
-from framesift.settings import AnyPath, SetName, Settings
 from framesift.sources.source import Source
 from framesift.store import FeatureSet, ScoreSet, Store, VideoRow
 from framesift.store.features import Timeline, feature_rows
@@ -29,17 +28,8 @@ MAX_FRAMES = 100_000_000  # in one video: 38 days
 _MAX_CROPS = 10
 _USUAL_SNIPPET, _USUAL_SEGMENTS = 16, 32
 _MOST_MISSING = 256
+_LABEL_FILES = ("gt", "gt_segment", "gt_label")  # `export` and the field's code keep these beside features.
 _FILE_NAME = re.compile(r"(.+?)(?:__(\d)|_i3d)?\.npy", re.IGNORECASE)
-
-
-class ImportSettings(Settings):
-    kind: Literal["features", "scores"]
-    name: SetName
-    frames_per_row: PositiveInt = 16
-    frame_counts: AnyPath | None = None
-    mapping: Literal["sigmoid", "minmax", "clip"] | None = None
-    missing: Literal["start", "end"] | None = None
-    replace: bool = False
 
 
 @dataclass(frozen=True)
@@ -110,7 +100,7 @@ def _by_video(sources: list[Source]) -> dict[str, list[Source]]:
         match = _FILE_NAME.fullmatch(inner_name(source))
         if source.problem or not match:
             raise UsageError(f"{source.name}: {source.problem or 'not a .npy file'}")
-        if match[1].rpartition("/")[2] == "gt":  # the labels that `export` and the field's code keep beside features
+        if match[1].rpartition("/")[2] in _LABEL_FILES:
             continue
         if (other := crops[match[1]].setdefault(int(match[2] or 0), source)) is not source:
             raise UsageError(f"{other.name} and {source.name} are both crop {match[2] or 0} of one video")

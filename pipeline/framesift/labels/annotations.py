@@ -5,8 +5,11 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from decimal import Decimal
-from typing import Literal
+from typing import Any, Literal
 
+import numpy as np
+
+from framesift.arrays import runs
 from framesift.errors import UsageError
 from framesift.files import Location
 from framesift.labels.names import classes_in_name
@@ -22,7 +25,8 @@ _COLUMNS = {  # start1, end1, start2 and so on head the benchmarks' style, which
     "end": r"(\w+ )?(end|stop|finish|last frame)(ing|s)? ?(?!date)[\w ]*|(to|until)( \w+)*",
     "class": r"class|label|category|kind|type|event|anomaly( type)?",
 }
-_NAME_WITH_SUFFIX = re.compile(rf"(.+?(?:{'|'.join(map(re.escape, VIDEO_SUFFIXES))}))(?=[\s,;\"]|$)", re.IGNORECASE)
+_NAME_WITH_SUFFIX = re.compile(rf"(.+?(?:{'|'.join(map(re.escape, VIDEO_SUFFIXES))}))(?=[\s,;|\"]|$)", re.IGNORECASE)
+_COUNT_AND_LIST = re.compile(r"^[^|]+\|\s*\d+\s*\|\s*\[")  # As in Abuse028_x264.mp4|1412|[165, 240].
 _WHOLE_NUMBER = re.compile(r"-?\d+(\.0*)?")
 _NUMBER_OR_TIME = re.compile(r"-?\d[\d.:]*")
 _SCIENTIFIC = re.compile(r"-?\d([.,]\d+)?[eE][+-]?\d\d?")
@@ -54,6 +58,13 @@ class Annotation:
         return replace(self, intervals=self.intervals + other.intervals, unit=unit, classes=classes)
 
 
+def from_mask(name: str, origin: str, mask: Any) -> Annotation:
+    if mask.size != len(np.atleast_1d(mask.squeeze())) or not np.isin(mask, (0, 1)).all():
+        raise UsageError(f"{origin}: a mask must be a 0 or 1 for each frame")
+    intervals = tuple((int(start), int(end)) for start, end in runs(mask.ravel() == 1))
+    return Annotation(name, origin, intervals, classes=classes_in_name(name) or (), frames=mask.size)
+
+
 def read_annotations(file: Location, protocol: EvaluationSettings) -> list[Annotation]:
     rows = read_table(file, _COLUMNS, required=("video", "start", "end"))
     annotations = _from_lines(file, protocol.unit) if rows is None else _from_table(file, list(rows), protocol.unit)
@@ -75,10 +86,10 @@ def read_annotations(file: Location, protocol: EvaluationSettings) -> list[Annot
 
 def split_line(line: str) -> tuple[str, list[str]]:
     """A video's name, and the words after it. A name with spaces needs its suffix, quotes, or a tab after it."""
-    match = re.match(r'"([^"]+)"', line) or _NAME_WITH_SUFFIX.match(line) or re.match(r"([^\t]+)\t", line)
+    match = re.match(r'"([^"]+)"', line) or _NAME_WITH_SUFFIX.match(line) or re.match(r"([^\t|]+)[\t|]", line)
     match = match or re.match(r"([^\s,;]*)", line)
     assert match
-    return match[1].strip(), re.findall(r'[^\s,;"]+', line[match.end() :].partition(" #")[0])
+    return match[1].strip(), re.findall(r'[^\s,;|"\[\]]+', line[match.end() :].partition(" #")[0])
 
 
 def _is_normal(label: str) -> bool:
@@ -99,8 +110,12 @@ def _from_lines(file: Location, unit: Unit | None) -> list[Annotation]:
         if line.startswith("#") or not (is_data or classes_in_name(name) == ()):
             continue  # a comment, a title or a header
         origin, frames = f"{file}, line {number}", None
-        if len(words) > 1 and words[0].isdigit() and words[1][0].isalpha():
+        is_counted = bool(_COUNT_AND_LIST.search(line)) or (
+            words[1:] == ["-1"] and words[0].isdigit() and classes_in_name(name) == ()
+        )
+        if is_counted or (len(words) > 1 and words[0].isdigit() and words[1][0].isalpha()):
             frames = int(words.pop(0))
+            words = ["-1", "-1"] if words in ([], ["-1"]) else words
         labels = list(itertools.takewhile(lambda word: word[0].isalpha(), words))
         numbers = list(itertools.takewhile(_WHOLE_NUMBER.fullmatch, words[len(labels) :]))
         if len(numbers) < 2 and not (_is_normal("".join(labels)) or classes_in_name(name) == ()):
@@ -108,8 +123,8 @@ def _from_lines(file: Location, unit: Unit | None) -> list[Annotation]:
         rest = words[len(labels) + len(numbers) :][:2]
         if len(rest) == 2 and all(map(_NUMBER_OR_TIME.fullmatch, rest)) and "-1" not in numbers:
             raise UsageError(f"{origin}: '{rest[0]}' is not a frame number; for times, {_ADD_HEADER}")
-        own_spreadsheet = "-1" not in numbers and classes_in_name(name) is None and re.search(r"[,;]\s*\d", line)
-        if own_spreadsheet and not unit:
+        own_spreadsheet = "-1" not in numbers and classes_in_name(name) is None and re.search(r"[,;|]\s*\d", line)
+        if own_spreadsheet and not (unit or is_counted):
             raise UsageError(f"{origin}: frames or seconds? Pass --set evaluation.unit=frames, or {_ADD_HEADER}")
         annotation = Annotation(name, origin, unit=unit or "frames", classes=_classes(name, labels), frames=frames)
         parsed.append((annotation, [int(float(word)) for word in numbers]))

@@ -3,6 +3,7 @@
 import json
 from collections import defaultdict
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import cached_property
 from importlib.metadata import version
 from typing import Any
@@ -14,7 +15,7 @@ import pyarrow.compute as pc
 from framesift.console import footage, offset, wall_clock
 from framesift.errors import FramesiftError, StorageError
 from framesift.evaluation import comparison
-from framesift.files import in_parallel
+from framesift.files import in_parallel, locate
 from framesift.files.parquet import read_parquet
 from framesift.hashing import digest
 from framesift.reporting.rendering import render
@@ -23,6 +24,8 @@ from framesift.reviewing.desk import Desk
 from framesift.reviewing.incidents import Event, Incident
 from framesift.reviewing.scope import Scope
 from framesift.store import VideoRow
+from framesift.store.models import StoredModel
+from framesift.store.recipes import Record
 from framesift.store.videos import as_rows
 
 MAX_INCIDENTS_ON_PAGE = 20_000
@@ -94,6 +97,7 @@ class Content:
             unscored=len(self._everything.filter(pc.field("status") != "failed")) - len(self._scored),
             metrics=store.metrics(name).read_json(),
             metric_names=METRICS,
+            training=_training_curves(record),
             figure=comparison.figure,
             compared=compared and _titled(comparison.cells(compared)),
         )
@@ -231,6 +235,21 @@ class Content:
         setbacks = pa.array(list(self._store.troubles.setbacks()), pa.string())
         rows = as_rows(self._everything.filter(pc.field("error").is_valid() | pc.field("video").isin(setbacks)))
         return sorted((each.video, each.status, each.cause) for each in self._store.troubles.of(rows.values()))
+
+
+def _training_curves(record: Record) -> dict[str, Any]:
+    """For each measure, its lowest and highest value, and its points within a unit square."""
+    card = None
+    with suppress(StorageError):
+        card = StoredModel(locate(path)).card_if_any() if (path := record.paths.get("model")) else None
+    history = card.history if card and card.weights_sha256 == record.recipe.get("model_sha256") else []
+    curves = {}
+    for key, title in {"loss": "Loss", "held_out_auc": "AUC of held-out videos"}.items():
+        if values := [value for epoch in history if (value := epoch[key]) is not None]:
+            low, high = (0, max(values) or 1) if key == "loss" else (min(0.5, *values), 1)
+            points = [(number / len(values), (value - low) / (high - low)) for number, value in enumerate(values, 1)]
+            curves[title] = {"low": low, "high": high, "last": values[-1], "points": points}
+    return curves
 
 
 def _titled(cells: list[list[str]]) -> list[list[str]]:

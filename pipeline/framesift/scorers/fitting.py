@@ -1,8 +1,10 @@
-"""The training loop that both models use: samples on disk, a checkpoint each epoch, and one result for a seed."""
+"""The training loop of both networks: samples on disk, checkpoints, and one result for a seed."""
 
 import io
 import math
+import statistics
 import tempfile
+import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import IO, Any
@@ -14,12 +16,13 @@ from torch import Tensor
 
 from framesift.arrays import Floats
 from framesift.console import Progress, note
-from framesift.encoders.onednn import prefer_onednn
+from framesift.encoders.onednn import has_bfloat16, prefer_onednn
 from framesift.errors import FramesiftError, StorageError
+from framesift.files import Location
 from framesift.hashing import digest
-from framesift.scorers.trace.settings import FusionSettings
-from framesift.scorers.trm.settings import TrmSettings
-from framesift.store.models import ModelCard, StoredModel
+from framesift.store.models import Epoch, ModelCard, Trained
+
+_CHECKPOINT_SECONDS = 10
 
 
 class Samples:
@@ -57,50 +60,50 @@ def fit(
     build: Callable[[], Any],
     batch_of: Callable[[list[int]], Sequence[Tensor]],
     count: int,
-    settings: TrmSettings | FusionSettings,
+    epochs: int,
     card: ModelCard,
-    stored: StoredModel,
+    checkpoint: Location | None,
     device: torch.device,
-) -> None:
-    """Train `build()`, whose `loss` takes what `batch_of` makes of some of the `count` samples, and save it."""
-    with _repeatable(device), prefer_onednn(device):
-        torch.manual_seed(settings.seed)
-        model = build().to(device).train()
-        optimizer = torch.optim.Adam(model.parameters(), settings.learning_rate, fused=True)
-        epochs = settings.epochs_for(count) if isinstance(settings, TrmSettings) else settings.epochs
-        run, done = digest(card.recipe()), 0
-        if stored.checkpoint.stat():
-            state = torch.load(io.BytesIO(stored.checkpoint.read_bytes()), device, weights_only=True)
+    held_out_auc: Callable[[Any], float | None] = lambda model: None,
+) -> Trained:
+    """Train `build()`, whose `loss` takes what `batch_of` makes of some of the `count` samples."""
+    seed, batch_size, rate = (card.settings[key] for key in ("seed", "batch_size", "learning_rate"))
+    with _repeatable(device):
+        torch.manual_seed(seed)
+        model = build().to(device)
+        optimizer = torch.optim.Adam(model.parameters(), rate, fused=True)
+        run, history, saved = digest(card.recipe()), list[Epoch](), -math.inf
+        if checkpoint and checkpoint.stat():
+            state = torch.load(io.BytesIO(checkpoint.read_bytes()), device, weights_only=True)
             if state["run"] == run:
                 model.load_state_dict(state["model"])
                 optimizer.load_state_dict(state["optimizer"])
-                note(f"Resuming after epoch {(done := state['epochs'])}")
-        with Progress("Training", epochs - done, "epochs") as progress:
-            for epoch in range(done, epochs):
-                torch.manual_seed(int(digest([settings.seed, epoch])[:15], 16))  # so that a resumed run draws the same
-                batches, total = torch.randperm(count).split(settings.batch_size), 0.0
+                note(f"Resuming after epoch {len(history := state['history'])}")
+        with Progress("Training", epochs - len(history), "epochs") as progress:
+            for epoch in range(len(history), epochs):
+                torch.manual_seed(int(digest([seed, epoch])[:15], 16))  # Then a resumed run draws the same.
+                batches, losses = torch.randperm(count).split(batch_size), list[float]()
                 for step, batch in enumerate(batches):
                     share = (epoch + step / len(batches)) / epochs
-                    optimizer.param_groups[0]["lr"] = settings.learning_rate * (1 + math.cos(math.pi * share)) / 2
+                    optimizer.param_groups[0]["lr"] = rate * (1 + math.cos(math.pi * share)) / 2
                     optimizer.zero_grad()
-                    loss = model.loss(*(tensor.to(device) for tensor in batch_of(batch.tolist())))
+                    with torch.autocast("cpu", torch.bfloat16) if has_bfloat16(device) else prefer_onednn(device):
+                        loss = model.train().loss(*(tensor.to(device) for tensor in batch_of(batch.tolist())))
                     if not math.isfinite(value := loss.item()):
                         raise FramesiftError(f"training diverged in epoch {epoch + 1}; lower the learning rate")
                     loss.backward()
                     optimizer.step()
-                    total += value
-                state = {
-                    "run": run,
-                    "epochs": epoch + 1,
-                    "model": model.state_dict(),
-                    "optimizer": optimizer.state_dict(),
-                }
-                with stored.checkpoint.writing() as path, path.open("wb") as file:
-                    torch.save(state, file)
-                progress.advance(remark=f"loss {total / len(batches):.4f}")
-    stored.save(
-        card, safetensors.torch.save({name: tensor.cpu().contiguous() for name, tensor in model.state_dict().items()})
-    )
+                    losses.append(value)
+                with torch.no_grad():
+                    history.append({"loss": statistics.fmean(losses), "held_out_auc": held_out_auc(model.eval())})
+                if checkpoint and time.monotonic() - saved > _CHECKPOINT_SECONDS:
+                    state = {"model": model.state_dict(), "optimizer": optimizer.state_dict()}
+                    with checkpoint.writing() as path, path.open("wb") as file:
+                        torch.save(state | {"run": run, "history": history}, file)
+                    saved = time.monotonic()
+                progress.advance(remark=f"loss {statistics.fmean(losses):.4f}")
+    weights = {name: tensor.cpu().contiguous() for name, tensor in model.state_dict().items()}
+    return Trained(safetensors.torch.save(weights), history)
 
 
 @contextmanager

@@ -3,8 +3,10 @@
 import itertools
 import os
 import re
+import tempfile
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -40,10 +42,10 @@ class Discovery:
             passed_over.update(found.passed_over)
         return Found(_distinct(videos), sorted(passed_over.difference(video.uri for video in videos)))
 
-    def with_suffix(self, argument: str, suffix: str) -> list[Source]:
+    def with_suffix(self, argument: str, suffixes: tuple[str, ...]) -> list[Source]:
         """Such files, and the archives that cannot be listed."""
         files = [file for name, place in _named_places([argument]) for file in self._files(name, place)]
-        return _distinct(file for file in files if has_suffix(file.name, (suffix, *ARCHIVE_SUFFIXES)))
+        return _distinct(file for file in files if has_suffix(file.name, suffixes + ARCHIVE_SUFFIXES))
 
     def _files(self, name: str, place: Location) -> list[Source]:
         if entry := place.stat():
@@ -90,6 +92,13 @@ class Discovery:
             )
             for path, size, stamp, parts, problem in listing["members"]
         ]
+
+
+@contextmanager
+def passing_discovery(out: str | None = None) -> Iterator[Discovery]:
+    """One that remembers nothing, and writes only to a temporary folder."""
+    with tempfile.TemporaryDirectory(prefix="framesift-") as scratch:
+        yield Discovery(locate(scratch) / "listings", locate(scratch) / "unpacked", out)
 
 
 def _as_source(name: str, entry: Entry) -> Source:

@@ -10,7 +10,8 @@ import pyarrow as pa
 
 from framesift.console import Brief, note, some
 from framesift.errors import UsageError
-from framesift.evaluation import comparison, measuring
+from framesift.evaluation import comparison, concatenated, measuring
+from framesift.evaluation.metrics import FURTHER
 from framesift.evaluation.selection import Selection, select
 from framesift.files import locate
 from framesift.files.parquet import read_parquet, write_parquet
@@ -18,15 +19,26 @@ from framesift.hashing import digest
 from framesift.job import Job
 from framesift.labels.annotations import Annotation
 from framesift.labels.folders import load_annotations, load_split
+from framesift.labels.names import VideoNames
 from framesift.reviewing.marking import as_annotations
 from framesift.runtime.runner import Runner
-from framesift.store import ScoreSet, Store
+from framesift.sources.source import has_suffix
+from framesift.store import ScoreSet, Store, VideoRow
 
 
 @dataclass(frozen=True)
 class Truth:
     annotations: list[Annotation]
     split: list[str] | None
+    is_one_array: bool
+
+    def by_video(self, rows: Sequence[VideoRow]) -> tuple[list[Annotation], list[str] | None]:
+        """One array that is named for no video holds the labels of all those in the split, in its order."""
+        if not self.is_one_array or VideoNames(rows, rows).match([self.annotations[0].name]):
+            return self.annotations, self.split
+        if not self.split:
+            raise UsageError(f"{self.annotations[0].origin} is named for no video; give its list of videos as --split")
+        return concatenated.cut(self.annotations[0], self.split, rows), None
 
 
 @dataclass(repr=False)
@@ -46,7 +58,8 @@ def load_truth(store: Store, job: Job) -> Truth:
     """With no annotations, or with OUT's own `marks` as them, the marks serve."""
     marked = job.annotations in (None, f"{store.root}/marks")
     annotations = as_annotations(store) if marked else load_annotations(job.annotations or "", job.evaluation)
-    return Truth(annotations, load_split(job.split) if job.split else None)
+    is_one_array = has_suffix(job.annotations or "", [".npy"]) and len(annotations) == 1
+    return Truth(annotations, concatenated.listed_videos(load_split(job.split)) if job.split else None, is_one_array)
 
 
 def evaluate(store: Store, job: Job, runner: Runner, truth: Truth, names: Sequence[str] = ()) -> Evaluation:
@@ -62,21 +75,20 @@ def evaluate(store: Store, job: Job, runner: Runner, truth: Truth, names: Sequen
     for why in stale.values():
         note(f"Left out: {why}")
     rows = list(store.videos.all().values())
+    wanted = truth.by_video(rows)
     selections = {
-        name: select(truth.annotations, truth.split, store.scores(name).held(rows), rows)
-        for name in names or stored
-        if name not in stale
+        name: select(*wanted, store.scores(name).held(rows), rows) for name in names or stored if name not in stale
     }
     for name, selection in selections.items():
         if not selection.videos:
-            wanted = some(selection.missing + selection.failed, 3)
-            raise UsageError(f"none of the annotated videos has '{name}' scores; they include {wanted}")
+            examples = some(selection.missing + selection.failed, 3)
+            raise UsageError(f"none of the annotated videos has '{name}' scores; they include {examples}")
     protocol = job.evaluation.model_dump(mode="json") | {
         "annotations": locate(job.annotations).name if job.annotations else "marks",
         "split": job.split and locate(job.split).name,
         "framesift": version("framesift"),
     }
-    inputs = digest([protocol, [_fingerprint(store.scores(name), each) for name, each in selections.items()]])
+    inputs = digest([protocol, FURTHER, [_fingerprint(store.scores(name), each) for name, each in selections.items()]])
     if earlier := _stored_evaluation(store, list(selections), inputs):
         return earlier
     measure = partial(measuring.measure, store, runner, job.evaluation)

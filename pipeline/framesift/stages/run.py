@@ -1,9 +1,11 @@
-"""The whole job: extract, train if asked, score, evaluate if there are annotations, and report."""
+"""The whole job: import and extract, train if asked, score, evaluate if there are annotations, and report."""
 
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 from framesift.console import Brief
+from framesift.exchange.importing import import_arrays
+from framesift.exchange.settings import ImportSettings
 from framesift.extraction.plan import sets_to_replace
 from framesift.extraction.summary import Extraction
 from framesift.job import Job
@@ -16,7 +18,7 @@ from framesift.stages.extract import extract, find_videos
 from framesift.stages.recipes import needed_features
 from framesift.stages.review import findings
 from framesift.stages.score import Scoring, plan_scores, score
-from framesift.stages.train import train
+from framesift.stages.train import train, with_model_paths
 from framesift.store import Store
 from framesift.store.recipes import Record
 from framesift.store.troubles import Trouble
@@ -45,7 +47,9 @@ class Run(Brief):
 def run(store: Store, job: Job, runner: Runner) -> Run:
     """Whatever can be found wrong at the start is, before hours go into extraction."""
     truth = load_truth(store, job) if job.annotations else None
-    variants = [_with_model_path(store, each) for each in job.expand()]
+    variants = with_model_paths(store, job.expand())
+    for name, arrays in job.imports.items():
+        import_arrays(store, arrays.source, ImportSettings.of(arrays, name, job.replace))
     found = find_videos(store, job) if job.sources else None
     recipes = needed_features(store, variants) if found else {}
     available = store.feature_records() | {
@@ -54,9 +58,8 @@ def run(store: Store, job: Job, runner: Runner) -> Run:
     sets_to_replace(store, recipes, job.replace)
     plan_scores(store, [each for each in variants if not each.train], available)
     extraction = extract(store, job, runner, found, recipes) if found else Extraction()
-    for each in variants:
-        if each.train:
-            train(store, each, "trm" if each.scorer == "trm" else "fusion")
+    if to_train := [each for each in variants if each.train]:
+        train(store, to_train, runner)
     result = Run(extraction, score(store, runner, plan_scores(store, variants, store.feature_records() | available)))
     if not (names := [name for name in result.scoring.names if store.scores(name).record()]):
         return result  # no video could be read
@@ -65,9 +68,3 @@ def run(store: Store, job: Job, runner: Runner) -> Run:
     best = result.evaluation.comparison[0]["name"] if result.evaluation and result.evaluation.comparison else names[0]
     write_report(desk := Desk(store, best), job.report, only_if_changed=True)
     return replace(result, report=f"{store.report}/index.html", **findings(desk))
-
-
-def _with_model_path(store: Store, job: Job) -> Job:
-    return (
-        job.changed({"model": f"{store.root}/models/{job.name or job.scorer}"}) if job.train and not job.model else job
-    )

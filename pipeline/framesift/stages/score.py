@@ -36,7 +36,7 @@ def settled(store: Store, job: Job) -> tuple[Job, Record | None]:
     """The job with its score set's name, scorer and model filled in; and that set's record, if it is to be kept."""
     scorer = job.explicit().get("scorer")
     if job.model and not job.train:
-        of_model = "trm" if StoredModel(locate(job.model)).card().kind == "trm" else "trace"
+        of_model = StoredModel(locate(job.model)).card().scorer
         if (scorer := scorer or of_model) != of_model:
             raise UsageError(f"the model at {job.model} is for --scorer {of_model}")
     name = job.name or scorer or job.scorer

@@ -136,6 +136,8 @@ class Features:
         self.width: int = file.schema_arrow.field("embedding").type.list_size
         self.crops = 1 + int(file.read(["crop"], use_threads=False)["crop"].to_numpy().max())
         self.snippets: int = file.metadata.num_rows // self.crops
+        self.snippet_bytes: int = file.metadata.row_group(0).total_byte_size * self.crops
+        self.snippet_bytes //= file.metadata.row_group(0).num_rows
         self._first_row = 0
 
     def stretches(self) -> list["Features"]:

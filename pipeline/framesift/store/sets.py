@@ -53,6 +53,11 @@ class StoredSet:
         stamps = self.tables[0].stamps()
         return {row.video: stamp for row in rows if (stamp := stamps.get(file_name(row.video)))}
 
+    def sizes(self, rows: Iterable[VideoRow]) -> list[int]:
+        """The bytes of each of those videos that it holds."""
+        sizes = {entry.relative: entry.size for entry in self.tables[0].location.listing()}
+        return [size for row in rows if (size := sizes.get(file_name(row.video)))]
+
     def version(self) -> str:
         return digest(self.tables[0].stamps())
 

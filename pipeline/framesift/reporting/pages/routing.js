@@ -22,7 +22,7 @@ function savePlace() {
   if (!restoring) remember({ scroll: scrollY, focus: focusable().indexOf(document.activeElement) });
 }
 
-pages.failures = () => {};
+pages.failures = pages.training = () => {};
 history.scrollRestoration = "manual";
 addEventListener("scroll", () => { clearTimeout(saving); saving = setTimeout(savePlace, 150); });
 addEventListener("click", savePlace, true);

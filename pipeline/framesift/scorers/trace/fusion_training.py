@@ -1,22 +1,23 @@
 """Training the fusion, with no labels."""
 
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 import torch
 
 from framesift.arrays import unit
+from framesift.files import Location
 from framesift.scorers.fitting import fit, sample_file
 from framesift.scorers.trace.fusion import Fusion
 from framesift.scorers.trace.settings import FusionSettings
 from framesift.scorers.training_set import Videos, evenly
 from framesift.store.features import common_timeline
-from framesift.store.models import ModelCard, StoredModel
+from framesift.store.models import ModelCard, Trained
 
 
-def fit_fusion(
-    videos: Videos, settings: FusionSettings, card: ModelCard, stored: StoredModel, device: torch.device
-) -> None:
+def fit_fusion(videos: Videos, card: ModelCard, checkpoint: Location | None, device: torch.device) -> Trained:
+    settings = FusionSettings.parse(card.settings)
     clip_width, token_width = (each["width"] for each in card.features)
     with sample_file() as samples:
         for sets, _ in videos:
@@ -35,12 +36,5 @@ def fit_fusion(
             )
             return own, tokens.unflatten(1, (-1, token_width)), surroundings
 
-        fit(
-            lambda: Fusion(clip_width, token_width, settings),
-            batch_of,
-            len(samples),
-            settings,
-            card,
-            stored,
-            device,
-        )
+        build = partial(Fusion, clip_width, token_width, settings)
+        return fit(build, batch_of, len(samples), settings.epochs, card, checkpoint, device)

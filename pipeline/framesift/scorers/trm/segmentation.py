@@ -1,5 +1,7 @@
 """The event segmentation module: cut a video where its features change unusually fast."""
 
+import math
+
 import torch
 from torch import Tensor
 from torch.nn import functional
@@ -16,8 +18,7 @@ def segment(snippets: Tensor, mask: Tensor, window: int) -> Tensor:
     if snippets.shape[1] < 2:
         return torch.zeros_like(mask, dtype=torch.long)
     steps = mask[:, 1:]
-    gaussian = torch.exp(-0.5 * torch.arange(-4.0, 5, device=snippets.device) ** 2)
-    smooth = _weighted_mean(_divergence(snippets), steps, gaussian)
+    smooth = blurred(_divergence(snippets), steps, 1)
     ratio = smooth / (_weighted_mean(smooth, steps, torch.ones(window, device=snippets.device)) + _EPSILON)
     ratio = ratio.masked_fill(~steps, torch.nan)
     median = ratio.nanquantile(0.5, dim=1, keepdim=True)
@@ -42,6 +43,12 @@ def _divergence(snippets: Tensor) -> Tensor:
         turn = (functional.normalize(after, dim=-1) - functional.normalize(before, dim=-1)).square().sum(dim=-1) / 2
         pieces.append((after - before).square().sum(dim=-1) + turn)
     return torch.cat(pieces, dim=1)
+
+
+def blurred(values: Tensor, mask: Tensor, deviation: float) -> Tensor:
+    reach = math.ceil(4 * deviation)
+    offsets = torch.arange(-reach, reach + 1, device=values.device)
+    return _weighted_mean(values, mask, torch.exp(-0.5 * (offsets / deviation) ** 2))
 
 
 def _weighted_mean(values: Tensor, mask: Tensor, kernel: Tensor) -> Tensor:

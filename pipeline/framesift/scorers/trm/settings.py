@@ -12,6 +12,14 @@ Share = Annotated[float, Field(ge=0, lt=1)]
 PIECE_SNIPPETS = 1024  # a long video passes each layer this many at a time, which changes no result
 
 _PAPER: dict[str, Any] = {
+    "square_root": False,
+    "mixing": 0,
+    "neighbours": 0,
+    "members": 1,
+    "held_out": 0,
+    "refinement": True,
+    "events": True,
+    "top_share": 1 / 16,
     "refinement_scale": 1,
     "standardise": False,
     "input_dropout": 0,
@@ -68,12 +76,16 @@ class TrmSettings(TrmScoring):
     """The event segmentation module and the event head."""
     standardise: bool = True
     """Bring each feature to mean 0 and deviation 1 over the training set."""
+    square_root: bool = True
+    """Before that, take each value's square root, keeping its sign, so that a few large values do not decide."""
     attention_width: PositiveInt = 128
     """D_h."""
     heads: PositiveInt = 1
     """Attention heads."""
     kernel: PositiveInt = 1
     """Length of the classifiers' causal convolution."""
+    neighbours: Annotated[float, Field(ge=0, le=16)] = 0.6
+    """The deviation, in snippets, of a Gaussian over the snippet classifier's output. It counts in training too."""
     alpha: PositiveFloat = 2
     """The position encoding's exponent."""
     gamma: float = 0.6
@@ -88,9 +100,9 @@ class TrmSettings(TrmScoring):
     """A video's score: snippets weighted by their likeness to the class token, or the mean of the highest."""
     tau: PositiveFloat = 1.0
     """The temperature of `similarity`."""
-    top_share: Share = 1 / 16
+    top_share: Share = 0.15
     """`top` takes this share of a video's snippets, plus one."""
-    snippet_centre_weight: NonNegativeFloat = 10
+    snippet_centre_weight: NonNegativeFloat = 40
     """lambda_s. 0 switches that centre loss off."""
     event_centre_weight: NonNegativeFloat = 5
     """lambda_e."""
@@ -102,8 +114,14 @@ class TrmSettings(TrmScoring):
     """Dropout on the features."""
     dropout: Share = 0.1
     """Dropout in the classifiers."""
+    mixing: Share = 0.5
+    """In training, a video's mean moves up to this share of the way to a normal one's, so that the place tells less."""
+    members: Annotated[int, Field(ge=1, le=16)] = 3
+    """Models that are trained side by side, and whose scores are averaged."""
+    held_out: Annotated[float, Field(ge=0, le=0.5)] = 0.1
+    """Each member leaves out another such share of the videos, on which each epoch is measured."""
     epochs: PositiveInt | None = None
-    """By default 5, or as many as give a small set 100 steps. The last one is kept; none is ever chosen."""
+    """By default 5, or as many as make 250 steps. The last one is kept; none is ever chosen."""
     batch_size: PositiveInt = 64
     """Videos, or crops of videos, in a step."""
     learning_rate: PositiveFloat = 5e-4
@@ -114,7 +132,7 @@ class TrmSettings(TrmScoring):
     """The same seed on the same machine gives the same model."""
 
     def epochs_for(self, samples: int) -> int:
-        return self.epochs or max(5, math.ceil(100 / math.ceil(samples / self.batch_size)))
+        return self.epochs or max(5, math.ceil(250 / math.ceil(samples / self.batch_size)))
 
     @model_validator(mode="wrap")
     @classmethod

@@ -14,6 +14,7 @@ auth:
 docker:
   image: registry.example.com/framesift:0.1.0
   container_name: framesift
+  worker_run_options: ["--gpus all"]
 head_node_type: head
 available_node_types:
   head:

@@ -1,4 +1,4 @@
-# kubectl apply -f cluster/rayjob.yaml, with KubeRay 1.5 or later. Change the image, the buckets and the service account.
+# kubectl apply -f cluster/rayjob.yaml, with KubeRay 1.5.1 or later. Change the image, buckets and service account.
 # Pods get at the bucket through the service account, or through a secret `framesift-s3` of AWS_* variables.
 apiVersion: ray.io/v1
 kind: RayJob
@@ -7,6 +7,7 @@ metadata:
 spec:
   entrypoint: framesift run s3://my-bucket/footage --out s3://my-bucket/results --address auto --set resources.gpus=8 --set resources.wait_seconds=1800
   shutdownAfterJobFinishes: true
+  ttlSecondsAfterFinished: 3600  # the head's logs stay for an hour; idle GPU workers scale down before that
   backoffLimit: 2  # a second attempt does only what is missing, and failures already reported let it exit 0
   rayClusterSpec:
     rayVersion: 2.61.0

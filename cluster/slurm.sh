@@ -19,8 +19,9 @@ mapfile -t nodes < <(scontrol show hostnames "$SLURM_JOB_NODELIST")
 port=$((20000 + SLURM_JOB_ID % 10000))
 address="${nodes[0]}:$port"
 
+# From Slurm 22.05 on, srun may not inherit --cpus-per-task.
 start_node() {
-  srun --overlap --nodes=1 --ntasks=1 --nodelist="$1" \
+  srun --overlap --nodes=1 --ntasks=1 --cpus-per-task="$SLURM_CPUS_PER_TASK" --nodelist="$1" \
     ray start --block --num-cpus="$SLURM_CPUS_PER_TASK" "${@:2}" &
 }
 

@@ -40,6 +40,7 @@ def test_the_rayjob_has_valid_pods_and_keeps_ray_inside():
     job = yaml.safe_load((ROOT / "cluster/rayjob.yaml").read_text())["spec"]
     cluster = job["rayClusterSpec"]
     check_usage(job["entrypoint"])
+    assert job["ttlSecondsAfterFinished"] > 0
     for group in (cluster["headGroupSpec"], *cluster["workerGroupSpecs"]):
         pod = {"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "ray"}, **group["template"]}
         kubernetes_validate.validate(pod, "1.33", strict=True)
@@ -53,6 +54,7 @@ def test_the_launcher_file_fits_rays_schema():
     )
     check_usage(re.search("'(framesift .*)'", text)[1])
     assert "0.0.0.0" not in text
+    assert yaml.safe_load(text)["docker"]["worker_run_options"] == ["--gpus all"]
 
 
 def test_the_slurm_script_starts_every_node_with_a_token_and_then_the_job(tmp_path):
@@ -66,7 +68,7 @@ def test_the_slurm_script_starts_every_node_with_a_token_and_then_the_job(tmp_pa
     done = subprocess.run(
         command, env=slurm | {"PATH": f"{tmp_path}:{os.environ['PATH']}"}, capture_output=True, text=True
     )
-    node = "srun --overlap --nodes=1 --ntasks=1 --nodelist={} ray start --block --num-cpus=4"
+    node = "srun --overlap --nodes=1 --ntasks=1 --cpus-per-task=4 --nodelist={} ray start --block --num-cpus=4"
     assert sorted(done.stderr.splitlines()) == [
         "framesift run footage --out results --address a:20007 64",
         f"{node.format('a')} --head --port=20007 --include-dashboard=false 64",

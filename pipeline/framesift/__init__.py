@@ -10,10 +10,12 @@ if TYPE_CHECKING:
         build_bank,
         calibrate,
         clip,
+        dry_run,
         evaluate,
         events,
         export,
         extract,
+        forget,
         generate_bank,
         import_features,
         import_scores,
@@ -29,6 +31,7 @@ if TYPE_CHECKING:
         train_fusion,
         train_linear,
         train_trm,
+        watch,
     )
     from framesift.api import open as open
 
@@ -39,10 +42,12 @@ __all__ = [
     "build_bank",
     "calibrate",
     "clip",
+    "dry_run",
     "evaluate",
     "events",
     "export",
     "extract",
+    "forget",
     "generate_bank",
     "import_features",
     "import_scores",
@@ -58,6 +63,7 @@ __all__ = [
     "train_fusion",
     "train_linear",
     "train_trm",
+    "watch",
 ]
 
 

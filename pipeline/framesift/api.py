@@ -6,8 +6,9 @@ FramesiftError; a video that fails is part of the result instead.
 """
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+import threading
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Unpack
@@ -26,13 +27,16 @@ from framesift.results import Results
 from framesift.reviewing.desk import Desk
 from framesift.reviewing.incidents import Incident
 from framesift.reviewing.scope import Cameras, Scope, Time
+from framesift.runtime.platforms import require_supported
 from framesift.runtime.runner import Runner
 from framesift.scorers.trace import bank_making
 from framesift.scorers.trace.embedding import Embedder, text_model
+from framesift.settings import listed
 from framesift.stages import calibrate as calibrating
+from framesift.stages import dry_run as rehearsing
+from framesift.stages import erase as erasing
 from framesift.stages import evaluate as evaluating
 from framesift.stages import extract as extracting
-from framesift.stages import prune as pruning
 from framesift.stages import recipes
 from framesift.stages import review as listing
 from framesift.stages import run as running
@@ -54,6 +58,9 @@ def run(
     out: Place | None = None,
     *,
     annotations: Place | None = None,
+    since: Time = None,
+    until: Time = None,
+    limit: int | None = None,
     job: Place | None = None,
     **settings: Unpack[Options],
 ) -> running.Run:
@@ -63,9 +70,14 @@ def run(
         sources: Videos, folders, archives or list files. With none, the stored features are scored.
         out: Where the results go.
         annotations: Where the anomalies are. With them, the scores are evaluated.
+        since: Read only footage from this time on, by the times in the paths.
+        until: Likewise. A date alone includes that day.
+        limit: Read only this many videos, the first by name.
         job: A YAML file of settings.
     """
-    chosen = _job(job, settings, sources=sources, out=out, annotations=annotations)
+    chosen = _job(
+        job, settings, sources=sources, out=out, annotations=annotations, since=since, until=until, limit=limit
+    )
     with _writing(chosen, create=bool(chosen.sources or chosen.imports)) as (store, runner):
         result = running.run(store, chosen, runner)
         store.troubles.mark_reported(result.troubles)
@@ -73,27 +85,68 @@ def run(
 
 
 def extract(
-    sources: Sources = (), out: Place | None = None, *, job: Place | None = None, **settings: Unpack[Options]
+    sources: Sources = (),
+    out: Place | None = None,
+    *,
+    since: Time = None,
+    until: Time = None,
+    limit: int | None = None,
+    job: Place | None = None,
+    **settings: Unpack[Options],
 ) -> Extraction:
-    """Write features. Here the setting `name` names the feature set of a single encoder.
-
-    Args:
-        sources: Videos, folders, archives or list files.
-        out: Where the results go.
-        job: A YAML file of settings.
-    """
+    """Write features. The arguments are those of `run`, but the setting `name` names a single encoder's set."""
     name = settings.pop("name", None)
-    chosen = _job(job, settings, sources=sources, out=out)
-    if not chosen.sources:
-        raise UsageError("name at least one SOURCE: a video, folder, zip, tar or list file")
-    if name and len(chosen.encoders) > 1:
-        raise UsageError("--name names one feature set; with several encoders, use --set clip.name=... and so on")
-    chosen = chosen.changed({f"{chosen.encoders[0]}.name": name}) if name else chosen
+    chosen = _extracting(_job(job, settings, sources=sources, out=out, since=since, until=until, limit=limit), name)
     with _writing(chosen, create=True) as (store, runner):
         found = extracting.find_videos(store, chosen)
         result = extracting.extract(store, chosen, runner, found, recipes.extracted_features(store, chosen))
         store.troubles.mark_reported(result.troubles)
         return result
+
+
+def dry_run(
+    sources: Sources = (),
+    out: Place | None = None,
+    *,
+    only_extract: bool = False,
+    since: Time = None,
+    until: Time = None,
+    limit: int | None = None,
+    job: Place | None = None,
+    **settings: Unpack[Options],
+) -> rehearsing.DryRun:
+    """What `run`, or `extract`, would do with these arguments. Nothing is written to `out`."""
+    require_supported()
+    name = settings.pop("name", None) if only_extract else None
+    chosen = _job(job, settings, sources=sources, out=out, since=since, until=until, limit=limit)
+    return rehearsing.dry_run(_out(chosen), _extracting(chosen, name) if only_extract else chosen, only_extract)
+
+
+def watch(
+    sources: Sources = (),
+    out: Place | None = None,
+    *,
+    on_incident: Callable[[Incident, bool], None],
+    stop: threading.Event | None = None,
+    job: Place | None = None,
+    **settings: Unpack[Options],
+) -> None:
+    """Follow folders, s3:// prefixes and rtsp:// or http:// streams, until `stop` is set.
+
+    Args:
+        sources: What to follow. `NAME=URL` names a stream's camera.
+        out: Where the results go.
+        on_incident: It is given each new incident, and whether that is provisional, also from other threads.
+        stop: Setting it ends the watch after the files in hand.
+        job: A YAML file of settings.
+    """
+    if not (chosen := _job(job, settings, sources=sources, out=out)).sources:
+        raise UsageError("name at least one SOURCE: a folder, an s3:// prefix, or a stream's URL")
+    require_supported()
+    note_once.cache_clear()
+    from framesift.stages.watch import watch as follow  # This imports torch.
+
+    follow(_store(chosen, create=True), chosen, on_incident, stop or threading.Event())
 
 
 def score(out: Place | None = None, *, job: Place | None = None, **settings: Unpack[Options]) -> scoring.Scoring:
@@ -123,7 +176,7 @@ def evaluate(
 
 
 def train_trm(out: Place | None = None, *, job: Place | None = None, **settings: Unpack[Options]) -> training.Training:
-    """Train TRM/ESM on `features`, with the labels of `train_split`, into `model`. A sweep trains one for each value."""
+    """Train TRM/ESM on `features`, with the labels of `train_split`, into `model`. A sweep trains several."""
     return _train(_job(job, settings, out=out), "trm")
 
 
@@ -342,6 +395,7 @@ def build_bank(
         merge_cosine: Sentences more alike than this merge.
     """
     chosen = _job(None, settings)
+    require_supported()
     target = bank_making.new_file(os.fspath(to), chosen.replace)
     embedder = Embedder(text_model(chosen.clip), chosen.trace, chosen.resources.gpus)
     return bank_making.build_bank(embedder, [os.fspath(file) for file in files], target, built_in, merge_cosine)
@@ -376,8 +430,14 @@ def status(out: Place) -> surveying.Status:
 
 def prune(out: Place, *, delete: bool = False) -> list[str]:
     """The videos in `out` whose footage has gone. Their results are removed only with `delete`."""
-    with Store.open(os.fspath(out)).writing() as store:
-        return pruning.prune(store, delete)
+    with _erasing(out, delete) as store:
+        return erasing.prune(store, delete)
+
+
+def forget(out: Place, videos: Sources, *, delete: bool = False) -> list[erasing.Holdings]:
+    """What `out` holds of these videos. With `delete` it goes, and later runs leave that footage out."""
+    with _erasing(out, delete) as store:
+        return erasing.forget(store, listed(videos), delete)
 
 
 def sample(folder: Place) -> list[Path]:
@@ -388,13 +448,30 @@ def sample(folder: Place) -> list[Path]:
 
 
 def _job(file: Place | None, settings: Mapping[str, Any], **arguments: Any) -> Job:
-    return Job.load(file, {key: value for key, value in arguments.items() if value}, settings)
+    return Job.load(file, {key: value for key, value in arguments.items() if value or value == 0}, settings)
+
+
+def _out(job: Job) -> str:
+    if not job.out:
+        raise UsageError("name the folder for the results with --out, or with `out` in the job file")
+    return job.out
 
 
 def _store(job: Job, create: bool = False) -> Store:
-    if not job.out:
-        raise UsageError("name the folder for the results with --out, or with `out` in the job file")
-    return Store.open(job.out, create)
+    return Store.open(_out(job), create)
+
+
+def _extracting(job: Job, name: str | None) -> Job:
+    if not job.sources:
+        raise UsageError("name at least one SOURCE: a video, folder, zip, tar or list file")
+    if name and len(job.encoders) > 1:
+        raise UsageError("--name names one feature set; with several encoders, use --set clip.name=... and so on")
+    return job.changed({f"{job.encoders[0]}.name": name}) if name else job
+
+
+def _erasing(out: Place, delete: bool) -> AbstractContextManager[Store]:
+    store = Store.open(os.fspath(out))
+    return store.writing() if delete else nullcontext(store)
 
 
 def _zone(job: Job) -> ZoneInfo:
@@ -407,6 +484,7 @@ def _desk(job: Job) -> Desk:
 
 
 def _searcher(job: Job) -> "Searcher":
+    require_supported()
     from framesift.searching.searcher import Searcher  # This imports torch.
 
     return Searcher(_store(job), job.clip, next(iter(job.features), None), job.resources.gpus, _zone(job))

@@ -7,19 +7,21 @@ import reprlib
 import sys
 import time
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import fields
 from datetime import datetime
 from functools import cache
 from types import TracebackType
 from typing import Any, Self
 
+_CREDENTIALS = re.compile(r"((?:rtsp|http)s?://)\S*@", re.IGNORECASE)
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
 def plain(text: object) -> str:
-    """Text that cannot steer a terminal: control characters are spelled out."""
-    return _CONTROL.sub(lambda match: ascii(match[0])[1:-1], str(text))
+    """Text that cannot steer a terminal, since control characters are spelled out, and that has no URL's password."""
+    return _CONTROL.sub(lambda match: ascii(match[0])[1:-1], _CREDENTIALS.sub(r"\1***@", str(text)))
 
 
 def note(message: str) -> None:
@@ -88,6 +90,8 @@ class Brief:
 class Progress:
     """One line that a terminal rewrites in place, and that a log gets twice a minute."""
 
+    hidden = False
+
     def __init__(self, title: str, total: int, things: str = "videos", total_work: float | None = None) -> None:
         self._title, self._total, self._things = title, total, things
         self._total_work = total if total_work is None else total_work
@@ -99,7 +103,8 @@ class Progress:
         return self
 
     def __exit__(self, kind: type[BaseException] | None, error: object, trace: TracebackType | None) -> None:
-        note(self._line())
+        if not self.hidden:
+            note(self._line())
 
     def advance(self, done: int = 1, work: float | None = None, footage_seconds: float = 0, remark: str = "") -> None:
         """`work` is in the unit of `total_work`, and predicts the time left better than a count does."""
@@ -112,6 +117,8 @@ class Progress:
 
     def _show(self) -> None:
         self._shown = time.monotonic()
+        if self.hidden:
+            return
         if sys.stderr.isatty():
             print(f"\r\x1b[K{self._line()}", end="", file=sys.stderr, flush=True)
         else:
@@ -130,6 +137,16 @@ class Progress:
         elif self._work:
             parts.append(f"{clock(elapsed * max(0, self._total_work / self._work - 1))} left")
         return ", ".join(filter(None, [*parts, self._remark]))
+
+
+@contextmanager
+def without_progress() -> Iterator[None]:
+    """For a job that takes a turn every few seconds."""
+    Progress.hidden = True
+    try:
+        yield
+    finally:
+        Progress.hidden = False
 
 
 def by_suffix(files: Iterable[str]) -> dict[str, list[str]]:

@@ -1,5 +1,6 @@
 """Every setting of a job, from a file, flags or Python."""
 
+import io
 import itertools
 import os
 import re
@@ -17,6 +18,7 @@ from framesift.encoders.spec import EncoderSpec, SnippetSpec
 from framesift.encoders.timesformer import TimesformerSpec
 from framesift.errors import UsageError
 from framesift.exchange.settings import Arrays
+from framesift.extraction.choosing import Choice
 from framesift.files import locate
 from framesift.labels.settings import EvaluationSettings
 from framesift.plugins import ENCODERS, SCORERS, Plugin, Registry
@@ -29,6 +31,7 @@ from framesift.scorers.trace.settings import FusionSettings
 from framesift.scorers.trm.scorer import TrmScorer
 from framesift.settings import AnyPath, SetName, listed, unknown_setting
 from framesift.user_files import read_text
+from framesift.watching.settings import WatchSettings
 
 MAX_VARIANTS = 1000
 
@@ -37,7 +40,7 @@ def _distinct(names: tuple[str, ...]) -> tuple[str, ...]:
     return tuple(dict.fromkeys(names))
 
 
-class Job(SnippetSpec):
+class Job(Choice, SnippetSpec):
     model_config = ConfigDict(extra="allow")  # A plug-in's settings stand under its name.
 
     sources: Annotated[tuple[str, ...], BeforeValidator(listed)] = ()
@@ -92,6 +95,8 @@ class Job(SnippetSpec):
     """A decoder that reads nothing for this long is ended."""
     retry_failed: bool = False
     """Try failed videos again, though neither they nor the recipe changed."""
+    count_old_failures: bool = False
+    """Exit with 3 also for failures that an earlier run has reported."""
     resources: Resources = Resources()
     clip: ClipSpec = ClipSpec()
     motion: MotionSpec = MotionSpec()
@@ -103,6 +108,7 @@ class Job(SnippetSpec):
     linear: LinearScorer = LinearScorer()
     evaluation: EvaluationSettings = EvaluationSettings()
     report: ReportSettings = ReportSettings()
+    watch: WatchSettings = WatchSettings()
 
     @model_validator(mode="after")
     def _plugins_accept_their_settings(self) -> Self:
@@ -203,7 +209,7 @@ _Loader.add_constructor("tag:yaml.org,2002:bool", lambda loader, node: str(node.
 
 def _parse_yaml(text: str, origin: str) -> Any:
     try:
-        return yaml.load(text, _Loader)
+        return yaml.load(io.StringIO(text), _Loader)  # Given a stream, its errors quote no line, and so no password.
     except yaml.YAMLError as error:
         raise UsageError(f"{origin} is not valid YAML: {' '.join(str(error).split())}") from None
 

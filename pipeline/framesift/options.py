@@ -172,7 +172,7 @@ class TrmOptions(TypedDict, total=False):
     preset: Literal["default", "ucf-crime", "xd-violence"]
     """The paper's settings for a data set, in place of the defaults here."""
     refinement: bool
-    """The temporal refinement module."""
+    """The temporal refinement module. It spreads a video's label over all its snippets, and so locates worse."""
     refinement_scale: float
     """The weight of its attention beside the snippet itself. At 1, it learns the training videos by heart sooner."""
     position_encoding: bool
@@ -180,7 +180,7 @@ class TrmOptions(TypedDict, total=False):
     class_token: bool
     """Its class token and the video head. Without it, the video's mean stands in for pooling."""
     events: bool
-    """The event segmentation module and the event head."""
+    """The event segmentation module and the event head, which reach the scores only through `refinement`."""
     standardise: bool
     """Bring each feature to mean 0 and deviation 1 over the training set."""
     square_root: bool
@@ -272,6 +272,19 @@ class ReportOptions(TypedDict, total=False):
     """How many of those with a picture also get a heat map of what matched their sentences."""
 
 
+class WatchOptions(TypedDict, total=False):
+    settle_seconds: float
+    """A file is taken once it has not changed for this long."""
+    segment_seconds: float
+    """A stream is cut at the first keyframe after this long."""
+    recordings: Place | None
+    """The local folder for streams' segments. By default, OUT/recordings."""
+    keep_days: float | None
+    """Delete a stream's scored segments once they are this old. Their results stay."""
+    keep_gigabytes: float | None
+    """Delete the oldest scored segments while those of all the streams take more than this."""
+
+
 class Options(TypedDict, total=False):
     snippet_frames: int
     """Frames in a snippet."""
@@ -279,6 +292,12 @@ class Options(TypedDict, total=False):
     """Drop or repeat frames to reach this rate before cutting snippets. By default each video keeps its own."""
     decoder: Literal["pyav", "decord"]
     """`decord` (an extra) reproduces features that others made with it."""
+    include: str | Sequence[str]
+    """Read only the videos whose path, or one of whose folders, ends as one of these globs."""
+    exclude: str | Sequence[str]
+    """Leave out those that match one of these."""
+    recall: bool
+    """Read forgotten videos again."""
     imports: Mapping[str, ArraysOptions]
     """Published features or scores, by the set's name. `run` imports them first."""
     encoders: str | Sequence[str]
@@ -323,6 +342,8 @@ class Options(TypedDict, total=False):
     """A decoder that reads nothing for this long is ended."""
     retry_failed: bool
     """Try failed videos again, though neither they nor the recipe changed."""
+    count_old_failures: bool
+    """Exit with 3 also for failures that an earlier run has reported."""
     resources: ResourcesOptions
     clip: ClipOptions
     motion: MotionOptions
@@ -334,3 +355,4 @@ class Options(TypedDict, total=False):
     linear: LinearOptions
     evaluation: EvaluationOptions
     report: ReportOptions
+    watch: WatchOptions

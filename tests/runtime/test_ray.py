@@ -4,7 +4,6 @@ import ipaddress
 import os
 import re
 import shlex
-import socket
 import subprocess
 import sys
 import tempfile
@@ -77,11 +76,6 @@ def test_an_abandoned_job_ends_before_ray_and_no_other_ray_starts(offline):
     assert (done.stdout, done.stderr) == ("[]\nFalse\n", "")
 
 
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as server:
-        return server.getsockname()[1]
-
-
 @pytest.fixture
 def cluster(tmp_path, unshare, plugins, monkeypatch):
     """A head with no cores to give. Workers have their own temporary folders, and cannot see `tmp_path`."""
@@ -114,7 +108,7 @@ def cluster(tmp_path, unshare, plugins, monkeypatch):
             before = [*unshare, "--mount", "sh", "-c", script, "sh"]
             return start(f"--address={address}", "--num-cpus=1", before=before)
 
-        address = f"127.0.0.1:{(port := free_port())}"
+        address = f"127.0.0.1:{(port := processes.free_port())}"
         start("--head", f"--port={port}", "--num-cpus=0", "--include-dashboard=false")
         yield SimpleNamespace(address=address, add_worker=add_worker)
 

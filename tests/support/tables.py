@@ -7,6 +7,7 @@ import pyarrow as pa
 import pyarrow.compute
 import pyarrow.dataset
 import pyarrow.fs
+import pyarrow.parquet
 
 from framesift.store import Store, VideoRow
 from framesift.store.features import Timeline, feature_rows
@@ -40,6 +41,12 @@ def assert_same_features(first, second):
     assert first.drop_columns(vectors).to_pylist() == second.drop_columns(vectors).to_pylist()
     for name in vectors:
         np.testing.assert_allclose(first[name].to_pylist(), second[name].to_pylist(), atol=2e-3, rtol=1e-3)
+
+
+def plain_bytes(file):
+    """With a Parquet file's compression undone."""
+    data = file.read_bytes()
+    return repr(pyarrow.parquet.read_table(file).to_pylist()).encode() if data.startswith(b"PAR1") else data
 
 
 def finished(out):

@@ -24,7 +24,7 @@ def assign_cameras(uris: Mapping[str, str], settings: Mapping[str, CameraSetting
     def camera(video: str) -> str:
         for name, each in settings.items():
             by_name = not each.paths and f"/{paths[video]}".endswith(f"/{name}")
-            if by_name or any(_matches(video, path) for path in each.paths):
+            if by_name or any(matches(video, path) for path in each.paths):
                 return name
         rest = splits[video][1]
         return rest if len(sources[rest]) <= 1 else paths[video]
@@ -37,5 +37,6 @@ def _split(video: str, path: str) -> tuple[str, str]:
     return (source, rest) if rest and video.startswith(f"{source}/") else ("", path)
 
 
-def _matches(video: str, path: str) -> bool:
+def matches(video: str, path: str) -> bool:
+    """Whether a glob matches the end of a video's id, or of one of its folders."""
     return any(fnmatchcase(f"/{video}", f"*/{path.strip('/')}{below}") for below in ("", "/*"))

@@ -20,14 +20,14 @@ class Recording(NamedTuple):
 
 def start_times(recordings: Sequence[Recording], zone: ZoneInfo) -> dict[str, datetime | None]:
     """For the videos of one camera, in UTC."""
-    options = {each.video: _possible_starts(each, zone) for each in recordings}
+    options = {each.video: possible_starts(each, zone) for each in recordings}
     starts = {video: found[0] if len(found) == 1 else None for video, found in options.items()}
     if undecided := [each for each in recordings if len(options[each.video]) > 1]:
         _settle_repeated_hour(undecided, recordings, options, starts)
     return starts
 
 
-def _possible_starts(recording: Recording, zone: ZoneInfo) -> list[datetime]:
+def possible_starts(recording: Recording, zone: ZoneInfo) -> list[datetime]:
     """The path wins over the container, whose time is often that of an export."""
     moment, container = moment_in(recording.video), recording.recorded_at
     if not (moment.start or moment.ambiguous) and (longer := moment_in(recording.uri)).start:

@@ -1,29 +1,30 @@
 """The command line: parse, call, print."""
 
 import io
-import json
 import signal
 import sys
 from collections.abc import Sequence
-from dataclasses import asdict
-from datetime import datetime
 from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 from typer import Argument, Option
 
 import framesift
-from framesift.cli import banks, importing, printing, reviewing, training
+from framesift.cli import banks, erasing, importing, printing, reviewing, training, watching
 from framesift.cli.options import (
     Address,
     Annotations,
     Camera,
     Concerns,
+    DryRun,
     Encoders,
+    Exclude,
     Features,
+    Include,
     JobFile,
     Json,
     LeaveOut,
+    Limit,
     Model,
     Name,
     Out,
@@ -49,10 +50,29 @@ EXIT_INCOMPLETE = 3
 
 
 app = group("Video archives in; features, explained per-frame anomaly scores and benchmark metrics out.")
+app.add_typer(watching.app)
 app.add_typer(reviewing.app)
+app.add_typer(erasing.app)
 app.add_typer(training.app, name="train")
 app.add_typer(importing.app, name="import")
 app.add_typer(banks.app, name="bank")
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        printing.say(f"framesift {version('framesift')}")
+        raise typer.Exit
+
+
+@app.callback()
+def options(
+    version: Annotated[
+        bool, Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
+    ] = False,
+) -> None:
+    pass
 
 
 def _finish(troubles: Sequence["Trouble"]) -> None:
@@ -72,9 +92,16 @@ def run(
     split: Split = None,
     name: Name = None,
     replace: Replace = False,
+    include: Include = None,
+    exclude: Exclude = None,
+    since: Since = None,
+    until: Until = None,
+    limit: Limit = None,
+    dry_run: DryRun = False,
     address: Address = None,
     job: JobFile = None,
     sets: Sets = None,
+    as_json: Json = False,
 ) -> None:
     """Extract, score, evaluate (given annotations) and report."""
     settings = given_settings(
@@ -90,7 +117,11 @@ def run(
         replace=replace,
         address=address,
     )
-    printing.run(result := framesift.run(sources or (), out, job=job, **settings))
+    settings |= given_settings(None, include=include, exclude=exclude, since=since, until=until, limit=limit)
+    if dry_run:
+        printing.show(framesift.dry_run(sources or (), out, job=job, **settings), as_json, printing.dry_run)
+        return
+    printing.show(result := framesift.run(sources or (), out, job=job, **settings), as_json, printing.run)
     _finish(result.troubles)
 
 
@@ -101,19 +132,26 @@ def extract(
     encoders: Encoders = None,
     name: Name = None,
     replace: Replace = False,
+    include: Include = None,
+    exclude: Exclude = None,
+    since: Since = None,
+    until: Until = None,
+    limit: Limit = None,
+    dry_run: DryRun = False,
     address: Address = None,
     job: JobFile = None,
     sets: Sets = None,
+    as_json: Json = False,
 ) -> None:
     """Decode videos once, and write each encoder's features."""
-    result = framesift.extract(
-        sources or (),
-        out,
-        job=job,
-        **given_settings(sets, encoders=encoders, name=name, replace=replace, address=address),
-    )
-    printing.extraction(result)
-    printing.troubles(result.troubles)
+    part = {"include": include, "exclude": exclude, "since": since, "until": until, "limit": limit}
+    settings = given_settings(sets, part, encoders=encoders, name=name, replace=replace, address=address)
+    if dry_run:
+        planned = framesift.dry_run(sources or (), out, only_extract=True, job=job, **settings)
+        printing.show(planned, as_json, printing.dry_run)
+        return
+    result = framesift.extract(sources or (), out, job=job, **settings)
+    printing.show(result, as_json, lambda each: printing.extraction(each, each.troubles))
     _finish(result.troubles)
 
 
@@ -130,6 +168,7 @@ def score(
     address: Address = None,
     job: JobFile = None,
     sets: Sets = None,
+    as_json: Json = False,
 ) -> None:
     """Write scores and events from stored features."""
     result = framesift.score(
@@ -147,8 +186,7 @@ def score(
             address=address,
         ),
     )
-    printing.scoring(result)
-    printing.troubles(result.troubles)
+    printing.show(result, as_json, lambda each: printing.scoring(each, each.troubles))
     _finish(result.troubles)
 
 
@@ -161,12 +199,13 @@ def evaluate(
     address: Address = None,
     job: JobFile = None,
     sets: Sets = None,
+    as_json: Json = False,
 ) -> None:
     """Measure scores against annotations, or else against the marks."""
     result = framesift.evaluate(
         out, job=job, **given_settings(sets, annotations=annotations, split=split, name=name, address=address)
     )
-    printing.evaluation(result)
+    printing.show(result, as_json, printing.evaluation)
     raise typer.Exit(0 if result.complete else EXIT_INCOMPLETE)
 
 
@@ -179,11 +218,11 @@ def report(
     until: Until = None,
     job: JobFile = None,
     sets: Sets = None,
+    as_json: Json = False,
 ) -> None:
     """Write OUT/report/index.html."""
-    printing.say(
-        framesift.report(out, camera=camera, since=since, until=until, job=job, **given_settings(sets, name=name))
-    )
+    page = framesift.report(out, camera=camera, since=since, until=until, job=job, **given_settings(sets, name=name))
+    printing.show_line(page, as_json, report=page)
 
 
 @app.command()
@@ -212,16 +251,13 @@ def search(
         until=until,
         **given_settings(sets, features=features),
     )
-    print(
-        json.dumps([asdict(hit) for hit in hits], indent=1, default=datetime.isoformat)
-    ) if as_json else printing.hits(hits)
+    printing.show(hits, as_json, printing.hits)
 
 
 @app.command()
 def status(out: str, as_json: Json = False) -> None:
     """Show what is done, pending and failed, also while a job runs."""
-    result = framesift.status(out)
-    print(json.dumps(asdict(result), indent=1)) if as_json else printing.status(result)
+    printing.show(framesift.status(out), as_json, printing.status)
 
 
 @app.command()
@@ -232,10 +268,11 @@ def calibrate(
     address: Address = None,
     job: JobFile = None,
     sets: Sets = None,
+    as_json: Json = False,
 ) -> None:
     """Learn each camera's ordinary footage. Later runs use that by themselves."""
     result = framesift.calibrate(sources or (), out, events_per_hour, job=job, **given_settings(sets, address=address))
-    printing.calibration(result)
+    printing.show(result, as_json, printing.calibration)
 
 
 @app.command()
@@ -249,31 +286,22 @@ def export(
     replace: Annotated[bool, Option("--replace", help="Write into a folder that holds files.")] = False,
     job: JobFile = None,
     sets: Sets = None,
+    as_json: Json = False,
 ) -> None:
     """Write features as .npy files and lists for other code bases."""
     settings = given_settings(sets, features=features, split=split, annotations=annotations, replace=replace)
     result = framesift.export(out, layout, to, job=job, **settings)
     for warning in result.warnings:
         note(f"Note: {warning}")
-    printing.say(f"Exported {counted(result.videos, 'video')}, listed in {some(result.lists)}")
+    printing.show_line(
+        f"Exported {counted(result.videos, 'video')}, listed in {some(result.lists)}", as_json, **vars(result)
+    )
 
 
 @app.command()
-def prune(
-    out: str, delete: Annotated[bool, Option("--delete", help="Remove their results, and the report.")] = False
-) -> None:
-    """List the videos whose footage has gone, or remove their results."""
-    for video in (videos := framesift.prune(out, delete=delete)):
-        printing.say(video)
-    outcome = "pruned" if delete else "whose footage has gone; --delete removes their results"
-    note(f"{counted(len(videos), 'video')} {outcome}")
-
-
-@app.command()
-def sample(folder: str) -> None:
+def sample(folder: str, as_json: Json = False) -> None:
     """Draw two short videos to try things on."""
-    for path in framesift.sample(folder):
-        printing.say(str(path))
+    printing.show(framesift.sample(folder), as_json, printing.lines)
 
 
 def main() -> None:

@@ -6,7 +6,7 @@ from typer import Argument, Option
 
 import framesift
 from framesift.cli import printing
-from framesift.cli.options import Replace, Sets, To, given_settings, group
+from framesift.cli.options import Json, Replace, Sets, To, given_settings, group
 from framesift.console import counted
 
 app = group("Make a bank of sentences for TRACE.")
@@ -21,6 +21,7 @@ def build(
     merge_cosine: Annotated[float, Option(help="Sentences more alike than this merge.")] = 0.98,
     replace: Replace = False,
     sets: Sets = None,
+    as_json: Json = False,
 ) -> None:
     """Join sentence files, merge near-duplicates and reduce."""
     count = framesift.build_bank(
@@ -30,7 +31,9 @@ def build(
         merge_cosine=merge_cosine,
         **given_settings(sets, {"trace.bank_size": size}, replace=replace),
     )
-    printing.say(f"{counted(count, 'sentence')}; score with --set trace.bank={to}")
+    printing.show_line(
+        f"{counted(count, 'sentence')}; score with --set trace.bank={to}", as_json, sentences=count, bank=to
+    )
 
 
 @app.command()
@@ -41,7 +44,8 @@ def generate(
     places: Annotated[int, Option(help="How many settings.")] = 70,
     per_side: Annotated[int, Option(help="Sentences for each setting and side.")] = 6,
     replace: Replace = False,
+    as_json: Json = False,
 ) -> None:
     """Have a language model write settings, and then sentences for each."""
     count = framesift.generate_bank(to, endpoint, model, places=places, per_side=per_side, replace=replace)
-    printing.say(f"{counted(count, 'model-written sentence')} in {to}")
+    printing.show_line(f"{counted(count, 'model-written sentence')} in {to}", as_json, sentences=count, bank=to)

@@ -48,6 +48,10 @@ Sets = Annotated[
 Camera = Annotated[list[str] | None, Option("--camera", help="Only this camera. Repeatable.")]
 Since = Annotated[str | None, Option(metavar="TIME", help="From this time on, such as '2026-03-01 22:00'.")]
 Until = Annotated[str | None, Option(metavar="TIME", help="Up to this time. A date alone includes that day.")]
+Include = Annotated[list[str] | None, Option(metavar="GLOB", help="Only the videos that match. Repeatable.")]
+Exclude = Annotated[list[str] | None, Option(metavar="GLOB", help="Leave out the videos that match. Repeatable.")]
+Limit = Annotated[int | None, Option(metavar="N", help="Only the first N videos, by name.")]
+DryRun = Annotated[bool, Option("--dry-run", help="Say what would be done, and change nothing.")]
 Seed = Annotated[int | None, Option(help="The same seed gives the same model.")]
 ScoreName = Annotated[str | None, Option("--name", help="The score set, if OUT has several.")]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
@@ -69,6 +73,6 @@ def given_settings(sets: list[str] | None, dotted: dict[str, Any] | None = None,
 
     given = {key: value for key, value in (flags | (dotted or {})).items() if value is not None and value is not False}
     assigned = parse_assignments(sets or [])
-    if reserved := assigned.keys() & {"job", "out", "sources"}:
+    if reserved := assigned.keys() & {"job", "out", "sources", "since", "until", "limit"}:
         raise UsageError(f"'{min(reserved)}' has an argument of its own, and cannot be given with --set")
     return assigned | given

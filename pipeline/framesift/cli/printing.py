@@ -2,22 +2,27 @@
 
 import itertools
 import posixpath
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any, TypeVar
 
-from framesift.console import by_suffix, counted, file_kinds, footage, offset, plain, some, wall_clock
+from framesift.cli.as_json import dumps
+from framesift.console import by_suffix, clock, counted, file_kinds, footage, offset, plain, some, wall_clock
 
 if TYPE_CHECKING:
     from framesift.extraction.summary import Extraction
     from framesift.reviewing.incidents import Incident
     from framesift.searching.searcher import Hit
     from framesift.stages.calibrate import Calibration
+    from framesift.stages.dry_run import DryRun
+    from framesift.stages.erase import Holdings
     from framesift.stages.evaluate import Evaluation
     from framesift.stages.review import Incidents
     from framesift.stages.run import Run
     from framesift.stages.score import Scoring
     from framesift.stages.status import Status
     from framesift.store.troubles import Trouble
+
+Result = TypeVar("Result")
 
 _TROUBLES_SHOWN = 10
 _INCIDENTS_SHOWN = 5
@@ -28,6 +33,19 @@ _STALE = "stale: its features have been replaced, so score again with --replace"
 
 def say(line: str = "") -> None:
     print(plain(line))
+
+
+def show(result: Result, as_json: bool, for_a_person: Callable[[Result], object]) -> None:
+    print(dumps(result)) if as_json else for_a_person(result)
+
+
+def show_line(line: str, as_json: bool, **facts: object) -> None:
+    show(facts, as_json, lambda _: say(line))
+
+
+def lines(values: Sequence[object]) -> None:
+    for value in values:
+        say(str(value))
 
 
 def table(rows: Sequence[Sequence[object]]) -> None:
@@ -43,7 +61,7 @@ def _stretch(start_seconds: float | None, end_seconds: float | None, start_frame
     return f"{offset(start_seconds)}-{offset(end_seconds)}"
 
 
-def extraction(result: "Extraction") -> None:
+def extraction(result: "Extraction", found: Sequence["Trouble"] = ()) -> None:
     length = footage(result.footage_seconds)
     say(f"Extracted {result.extracted:,} of {counted(result.videos, 'video')}, {length} of footage.")
     if result.passed_over:
@@ -51,10 +69,12 @@ def extraction(result: "Extraction") -> None:
     if result.bottleneck:
         stages = ", ".join(f"{stage} {seconds:.1f} s" for stage, seconds in result.stage_seconds.items())
         say(f"Limited by {result.bottleneck}: {stages}; decoders used {result.decode_cpu_seconds:.1f} CPU s.")
+    troubles(found)
 
 
-def scoring(result: "Scoring") -> None:
+def scoring(result: "Scoring", found: Sequence["Trouble"] = ()) -> None:
     say(f"Scored {counted(result.scored, 'video')} as {some(result.names)}.")
+    troubles(found)
 
 
 def troubles(found: Sequence["Trouble"]) -> None:
@@ -86,6 +106,37 @@ def run(result: "Run") -> None:
         incident_table(new[:_INCIDENTS_SHOWN])
         if len(new) > _INCIDENTS_SHOWN:
             say("  `framesift events` lists the rest, and `framesift review` plays them.")
+
+
+def dry_run(result: "DryRun") -> None:
+    if result.to_import:
+        say(f"Would import {some(result.to_import)}.")
+    if result.to_replace:
+        say(f"Would discard {some(result.to_replace)}.")
+    say(f"Would read {counted(len(result.to_read), 'video')}{': ' * bool(result.to_read)}{some(result.to_read, 3)}")
+    if result.to_read:
+        room = f"{result.bytes / 1e9:,.1f} GB" if result.bytes >= 1e9 else f"{result.bytes / 1e6:,.1f} MB"
+        say(f"That is about {footage(result.footage_seconds)} of footage, and {room} of results.")
+        say(f"It would take about {clock(result.seconds)} on this machine alone, and less where the footage is still.")
+    say(f"Would skip {result.done:,} done, and {len(result.failed):,} that failed before.")
+    if result.passed_over:
+        say(f"Would pass over {file_kinds(result.passed_over)}.")
+    if result.to_train:
+        say(f"Would train {some(result.to_train)}, unless the models are there. The time leaves that out.")
+    if result.to_score:
+        say(f"Would score {counted(result.to_score, 'video')}.")
+
+
+def holdings(found: Sequence["Holdings"]) -> None:
+    table([(x.video, counted(x.events, "event"), counted(x.marks, "mark"), ", ".join(x.sets)) for x in found])
+
+
+def watched(incident: "Incident", provisional: bool, as_json: bool) -> None:
+    """One line, in one write, since several threads print."""
+    facts = incident.as_json() | {"id": incident.id or None, "provisional": provisional}
+    time = wall_clock(incident.start_time) or f"{incident.videos[0]} {offset(incident.events[0].start_seconds or 0)}"
+    cells = incident.id or "provisional ", f"{incident.peak_score:.2f}", incident.camera, time, incident.reason
+    print(f"{dumps(facts, None) if as_json else plain('  '.join(cells))}\n", end="", flush=True)
 
 
 def incident_table(found: Sequence["Incident"]) -> None:

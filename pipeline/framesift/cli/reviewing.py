@@ -1,6 +1,5 @@
 """`framesift events`, `mark`, `clip` and `review`."""
 
-import json
 from contextlib import suppress
 from typing import Annotated, Literal
 
@@ -9,6 +8,7 @@ from typer import Argument, Option
 
 import framesift
 from framesift.cli import printing
+from framesift.cli.as_json import dumps
 from framesift.cli.options import Camera, Json, ScoreName, Sets, Since, Until, given_settings
 from framesift.console import note
 
@@ -32,7 +32,7 @@ def events(
     """List incidents, the most promising first."""
     settings = given_settings(sets, name=name)
     found = framesift.events(out, camera=camera, kind=kind, since=since, until=until, new=new, **settings)
-    print(json.dumps([each.as_json() for each in found])) if as_json else printing.incidents(found)
+    print(dumps(found, None)) if as_json else printing.incidents(found)
 
 
 @app.command()
@@ -42,9 +42,11 @@ def mark(
     verdict: Literal["confirmed", "dismissed", "unmarked"],
     note: Annotated[str | None, Option(help="A few words to keep with it.")] = None,
     name: ScoreName = None,
+    as_json: Json = False,
 ) -> None:
     """Confirm or dismiss an incident."""
-    printing.incident_table([framesift.mark(out, id, verdict, note=note, name=name)])
+    marked = framesift.mark(out, id, verdict, note=note, name=name)
+    printing.show(marked, as_json, lambda each: printing.incident_table([each]))
 
 
 @app.command()
@@ -54,9 +56,10 @@ def clip(
     to: Annotated[str, Option(metavar="FILE.mp4", help="Where to write it.")],
     replace: Annotated[bool, Option("--replace", help="Overwrite that file.")] = False,
     name: ScoreName = None,
+    as_json: Json = False,
 ) -> None:
     """Write an incident as an MP4 that plays anywhere."""
-    printing.say(framesift.clip(out, id, to, replace=replace, name=name))
+    printing.show_line(file := framesift.clip(out, id, to, replace=replace, name=name), as_json, clip=file)
 
 
 @app.command()
@@ -65,9 +68,10 @@ def review(
     port: Annotated[int, Option(help="By default, any free one.")] = 0,
     name: ScoreName = None,
     sets: Sets = None,
+    as_json: Json = False,
 ) -> None:
     """Work through incidents in a browser."""
     with framesift.review(out, port, **given_settings(sets, name=name)) as server, suppress(KeyboardInterrupt):
-        print(server.url, flush=True)
+        print(dumps({"url": server.url}, None) if as_json else server.url, flush=True)
         note("Open that address in a browser. Ctrl-C ends the server; marks are saved as they are made.")
         server.wait()

@@ -10,6 +10,7 @@ from framesift.cli.options import (
     Address,
     Features,
     JobFile,
+    Json,
     Model,
     Out,
     Replace,
@@ -44,6 +45,7 @@ def trm(
     address: Address = None,
     job: JobFile = None,
     sets: Sets = None,
+    as_json: Json = False,
 ) -> None:
     """TRM/ESM, from video-level labels."""
     settings = given_settings(
@@ -55,7 +57,7 @@ def trm(
         replace=replace,
         address=address,
     )
-    _trained(framesift.train_trm(out, job=job, **settings))
+    printing.show(framesift.train_trm(out, job=job, **settings), as_json, _trained)
 
 
 @app.command()
@@ -67,10 +69,11 @@ def linear(
     replace: Replace = False,
     job: JobFile = None,
     sets: Sets = None,
+    as_json: Json = False,
 ) -> None:
     """The baseline: logistic regression on each video's mean."""
     settings = given_settings(sets, features=features, train_split=split, model=model, replace=replace)
-    _trained(framesift.train_linear(out, job=job, **settings))
+    printing.show(framesift.train_linear(out, job=job, **settings), as_json, _trained)
 
 
 @app.command()
@@ -84,9 +87,10 @@ def fusion(
     address: Address = None,
     job: JobFile = None,
     sets: Sets = None,
+    as_json: Json = False,
 ) -> None:
     """TRACE's fusion of CLIP and TimeSformer features, with no labels."""
     settings = given_settings(
         sets, {"fusion.seed": seed}, features=features, train_split=split, model=model, replace=replace, address=address
     )
-    _trained(framesift.train_fusion(out, job=job, **settings))
+    printing.show(framesift.train_fusion(out, job=job, **settings), as_json, _trained)

@@ -145,12 +145,11 @@ def _surprises(layout: Layout, recipe: Recipe) -> list[str]:
     if recipe["encoder"] == "imported":
         return [f"these features were imported, so whether they suit {layout} is unknown"]
     expected = _EXPECTED[layout] | {"snippet_frames": (_ROW_FRAMES,), "fps": (None,)}
-    surprises = [
+    return [
         f"{layout} expects {key}={values[0]}, and these features have {recipe[key]}"
         for key, values in expected.items()
         if recipe.get(key, values[0]) not in values
     ]
-    return surprises
 
 
 def _file_stems(rows: list[VideoRow]) -> dict[str, str]:

@@ -7,22 +7,24 @@ import socket
 import sys
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
 import av
 
 from framesift.errors import StorageError, VideoError
-from framesift.extraction.messages import Again, Ending, Failure, Order, Reading, Split, Wire
+from framesift.extraction.messages import Again, Ending, Failure, LiveOrder, Order, Reading, Split, Wire
 from framesift.extraction.outbox import Outbox
 from framesift.files import expect_outages
+from framesift.files.growing import Growing
 from framesift.sources.content import fingerprint
 from framesift.sources.reading import open_source
 from framesift.sources.window import Window
+from framesift.video.clock import Clock
 from framesift.video.decord_pixels import decord_frames
 from framesift.video.pictures import Frame
-from framesift.video.reader import Video, open_video
+from framesift.video.reader import Video, open_growing, open_video
 from framesift.video.sampling import MissingHistoryError, Sampler, UndecodedError
 from framesift.video.sequences import PictureSequence
 from framesift.video.spans import Seam, count_spans, split
@@ -32,12 +34,22 @@ _TICK_SECONDS = 0.25
 _SPAN_OVERHEAD = 0.12  # the share of a video that all its spans together may fetch twice from a bucket
 
 
+class _SignOfLife:
+    def __init__(self, wire: Wire) -> None:
+        self._wire, self._sent = wire, time.monotonic()
+
+    def __call__(self) -> None:
+        if time.monotonic() - self._sent > _TICK_SECONDS:
+            self._wire.send(None)
+            self._sent = time.monotonic()
+
+
 class OrderRunner:
     """The work on one order."""
 
     def __init__(self, order: Order, wire: Wire) -> None:
         self._order, self._wire = order, wire
-        self._ticked, self._cpu_at_start = time.monotonic(), time.process_time()
+        self._tick, self._cpu_at_start = _SignOfLife(wire), time.process_time()
 
     def run(self) -> Ending:
         try:
@@ -100,18 +112,7 @@ class OrderRunner:
     ) -> Reading:
         span, samplings = self._order.span, self._order.samplings
         samplers = {Outbox(name, x, self._wire): Sampler(x, span.start, span.end) for name, x in samplings.items()}
-        for frame in frames:
-            for seam in seams:
-                seam.add(frame)
-            for outbox, sampler in samplers.items():
-                for snippet in sampler.add(frame):
-                    outbox.post(snippet)
-            if all(sampler.finished for sampler in samplers.values()):
-                break
-        for outbox, sampler in samplers.items():
-            for snippet in sampler.close(video.clock.end_seconds):
-                outbox.post(snippet)
-            outbox.send()
+        frame = _post_snippets(frames, video.clock, samplers, seams)
         paused = sum(end - start for start, end in video.clock.pauses)
         return Reading(
             frames=frame.index + 1,
@@ -129,10 +130,36 @@ class OrderRunner:
             decode_seconds=time.process_time() - self._cpu_at_start,
         )
 
-    def _tick(self) -> None:
-        if time.monotonic() - self._ticked > _TICK_SECONDS:
-            self._wire.send(None)
-            self._ticked = time.monotonic()
+
+def _post_snippets(
+    frames: Iterator[Frame], clock: Clock, samplers: dict[Outbox, Sampler], seams: Sequence[Seam]
+) -> Frame:
+    """This gives the last frame that was read."""
+    for frame in frames:
+        for seam in seams:
+            seam.add(frame)
+        for outbox, sampler in samplers.items():
+            for snippet in sampler.add(frame):
+                outbox.post(snippet)
+        if all(sampler.finished for sampler in samplers.values()):
+            break
+    for outbox, sampler in samplers.items():
+        for snippet in sampler.close(clock.end_seconds):
+            outbox.post(snippet)
+        outbox.send()
+    return frame
+
+
+def _follow(order: LiveOrder, wire: Wire) -> Again:
+    """Whatever is wrong with the file is reported when it is read for the store."""
+    samplers = {Outbox(name, each, wire, at_once=True): Sampler(each) for name, each in order.samplings.items()}
+    with (
+        suppress(VideoError, av.FFmpegError, FileNotFoundError),
+        open(order.path, "rb", buffering=0) as file,
+        open_growing(Growing(file, tick := _SignOfLife(wire)), tick) as video,
+    ):
+        _post_snippets(video.frames(), video.clock, samplers, ())
+    return Again()
 
 
 def _exit_with_parent() -> None:
@@ -149,7 +176,8 @@ def main() -> None:
     with suppress(EOFError, ConnectionError):
         wire.send(None)
         while True:
-            wire.send(OrderRunner(wire.receive(), wire).run())
+            order = wire.receive()
+            wire.send(_follow(order, wire) if isinstance(order, LiveOrder) else OrderRunner(order, wire).run())
 
 
 if __name__ == "__main__":

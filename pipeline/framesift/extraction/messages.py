@@ -24,9 +24,17 @@ class Order:
     drops_unused: bool = True  # Frames that are not picked may go undecoded.
 
 
+@dataclass(frozen=True)
+class LiveOrder:
+    """A file that its writer still holds a lock on. Each snippet is sent at once, and the answer is Again."""
+
+    path: str
+    samplings: dict[str, Sampling]
+
+
 @dataclass
 class Clips:
-    """Consecutive snippets for one feature set. Their pixels follow on the wire."""
+    """Consecutive snippets for one feature set. Their pixels follow on the wire; with none, the last ones stand."""
 
     name: str
     shape: tuple[int, ...]  # One snippet's frames, height, width and 3.

@@ -13,7 +13,8 @@ _SMALLEST_BYTES = 224 * 224 * 3  # Tiny frames grow on the device.
 
 
 class Outbox:
-    def __init__(self, name: str, sampling: Sampling, wire: Wire) -> None:
+    def __init__(self, name: str, sampling: Sampling, wire: Wire, at_once: bool = False) -> None:
+        self._at_once = at_once
         self._name, self._areas, self._wire = name, sampling.focus, wire
         self._holding = Holding() if sampling.holds else None
         self._clips: Clips | None = None
@@ -25,10 +26,14 @@ class Outbox:
         verdict = self._holding.judge(snippet) if self._holding else "moving"
         if self._clips and verdict == "same":
             self._clips.repeats[-1] += 1
+        elif self._at_once and verdict == "same":
+            self._clips = Clips(self._name, (), [snippet.start_frame])
         else:
             self._clips = self._add_pictures(snippet, still=verdict != "moving")
         self._clips.edges.append(snippet.start_frame + len(snippet.frame_seconds))
         self._clips.seconds[-1:] = [*snippet.frame_seconds, snippet.end_seconds]
+        if self._at_once:
+            self.send()
 
     def send(self) -> None:
         if self._clips:

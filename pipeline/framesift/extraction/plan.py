@@ -1,13 +1,16 @@
 """Finding what is left to extract, and refusing what would lose results."""
 
 import importlib.util
+import itertools
 from collections.abc import Collection
+from contextlib import suppress
 from dataclasses import replace
 
-from framesift.console import counted, note, some
+from framesift.console import counted, note, note_once, some
 from framesift.encoders.recipe import FeatureRecipe
 from framesift.errors import StorageError, UsageError
 from framesift.extraction.tasks import Task, areas_entry
+from framesift.files import in_parallel, locate
 from framesift.hashing import digest
 from framesift.sources.source import ASSUMED_FPS, Source
 from framesift.store import FeatureSet, Store, VideoRow
@@ -75,7 +78,23 @@ def note_unknown_cameras(store: Store, videos: dict[str, Source]) -> None:
     if named := store.cameras().keys():
         found = set(store.camera_of({video: source.uri for video, source in videos.items()}).values())
         for name in sorted(named - found):
-            note(f"No video belongs to the camera '{name}' in the settings; the cameras are {some(sorted(found), 10)}")
+            note_once(
+                f"No video belongs to the camera '{name}' in the settings; the cameras are {some(sorted(found), 10)}"
+            )
+
+
+def note_archived(tasks: list[Task], archived: Collection[str]) -> None:
+    """A listing does not say which archived files have been restored, so each is asked for a byte."""
+
+    def is_frozen(file: str) -> bool:
+        with suppress(StorageError, FileNotFoundError), locate(file).ranges() as read:
+            return not read(0, 1)
+        return True
+
+    if files := sorted({task.source.file for task in tasks if task.source.file in archived}):
+        frozen = list(itertools.compress(files, in_parallel(is_frozen, files, locate(files[0]))))
+        if frozen:
+            note(f"{counted(len(frozen), 'file')} cannot be read until restored from Glacier: {some(frozen, 3)}")
 
 
 def pending(

@@ -15,6 +15,7 @@ class Extraction(Brief):
     footage_seconds: float = 0.0  # extracted by this run
     troubles: list[Trouble] = field(default_factory=list)  # failed and partial videos, old ones too
     passed_over: list[str] = field(default_factory=list)  # the sources' other files
+    left_out: dict[str, int] = field(default_factory=dict)  # the videos that were not chosen, by the reason
     stage_seconds: dict[str, float] = field(default_factory=dict)  # how the workers' devices spent their time
     decode_cpu_seconds: float = 0.0
     tasks_by_node: dict[str, int] = field(default_factory=dict)

@@ -1,18 +1,16 @@
 """A worker's handle on one decoder process. A crash or a hang there costs one video."""
 
 import math
-import os
 import signal
 import socket
 import struct
-import subprocess
-import sys
 from collections.abc import Callable
 
 import torch
 
 from framesift.errors import FramesiftError
-from framesift.extraction.messages import Clips, Ending, Failure, Order, Wire
+from framesift.extraction.children import start_child
+from framesift.extraction.messages import Clips, Ending, Failure, LiveOrder, Order, Wire
 from framesift.extraction.threads import Budget
 
 
@@ -22,9 +20,9 @@ class Supervisor:
         self._timeout_seconds, self._pin_memory, self._budget = timeout_seconds, pin_memory, budget
         self._start()
 
-    def decode(self, order: Order, deliver: Callable[[Clips, torch.Tensor], None]) -> Ending:
+    def decode(self, order: Order | LiveOrder, deliver: Callable[[Clips, torch.Tensor], None]) -> Ending:
         if self._process.poll() is not None:  # it died while idle, which is not this video's doing
-            self._restart()
+            self.restart()
         self._await_greeting()
         try:
             self._wire.send(order)
@@ -39,7 +37,7 @@ class Supervisor:
             how = signal.Signals(-code).name if code < 0 else f"exit status {code}"
             # These two come from outside, as when memory runs short. The others are the file's doing.
             failure = Failure(f"the decoder crashed ({how})", temporary=-code in (signal.SIGKILL, signal.SIGTERM))
-        self._restart()
+        self.restart()
         return failure
 
     def interrupt(self) -> None:
@@ -55,13 +53,13 @@ class Supervisor:
         self._budget.take(math.prod(shape))
         try:
             pixels = torch.empty(shape, dtype=torch.uint8, pin_memory=self._pin_memory)
-            self._wire.fill(pixels.numpy())
+            self._wire.fill(pixels.numpy().reshape(-1))
         except BaseException:
             self._budget.give_back(math.prod(shape))
             raise
         return pixels
 
-    def _restart(self) -> None:
+    def restart(self) -> None:
         self.close()
         self._start()
 
@@ -69,12 +67,8 @@ class Supervisor:
         ours, theirs = socket.socketpair()
         with theirs:
             theirs.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, 4 << 20)
-            self._process = subprocess.Popen(
-                [sys.executable, "-P", "-m", "framesift.extraction.decoder_process", str(theirs.fileno())],
-                stdin=subprocess.PIPE,
-                pass_fds=[theirs.fileno()],
-                env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path), "OMP_NUM_THREADS": "1"},
-            )
+            descriptor = theirs.fileno()
+            self._process = start_child("framesift.extraction.decoder_process", str(descriptor), pass_fds=[descriptor])
         self._wire, self._greeted = Wire(ours), False
 
     def _await_greeting(self) -> None:
@@ -88,7 +82,7 @@ class Supervisor:
                 raise FramesiftError(
                     "a decoder process cannot start; its error is above, or in the worker's log in Ray's folder"
                 ) from None
-            self._restart()
+            self.restart()
             self._await_greeting()
             return
         # Python's own timeout would make the socket non-blocking, and every read a small one.

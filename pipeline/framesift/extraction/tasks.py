@@ -19,6 +19,7 @@ from framesift.store.features import Features, FeatureWriter, open_features
 from framesift.store.staging import Staging
 from framesift.store.troubles import Setback
 from framesift.video.areas import Areas
+from framesift.video.sampling import Sampling
 from framesift.video.spans import Span
 
 _SAME_COSINE = 0.999  # Features of one picture agree this well on any device and at any precision.
@@ -160,6 +161,11 @@ class BundleOutcome:
     endings: list[tuple[Task, Ending]]
     devices: dict[str, str]  # The device and precision behind each feature set.
     seconds: dict[str, float]  # The time of each stage, since the worker's last outcome.
+
+
+def sampling_of(recipe: FeatureRecipe, areas: Areas) -> Sampling:
+    length, focus = recipe.snippets.snippet_frames, areas if recipe.spec.focuses else None
+    return Sampling(length, recipe.spec.picks(length), recipe.snippets.fps, focus, recipe.holds)
 
 
 def areas_entry(areas: Areas) -> str:

@@ -24,13 +24,13 @@ from framesift.extraction.batching import Batch, Batcher, FromGpu, Pending
 from framesift.extraction.cores import Cores
 from framesift.extraction.joining import join
 from framesift.extraction.messages import Clips, Ending, Failure, Order, Reading
+from framesift.extraction.networks import load_networks
 from framesift.extraction.supervisor import Supervisor
-from framesift.extraction.tasks import BundleOutcome, Task, decoders_for
+from framesift.extraction.tasks import BundleOutcome, Task, decoders_for, sampling_of
 from framesift.extraction.threads import Budget, Channel, Crew
 from framesift.runtime.resources import Slot
 from framesift.store import Store
 from framesift.store.features import FeatureWriter, Timeline, feature_rows
-from framesift.video.sampling import Sampling
 
 _LULL_SECONDS = 0.05
 _PIXEL_BYTES = 1 << 30  # This bounds the frames that wait for the device. I3D takes 400 MB for one snippet of 4K.
@@ -58,12 +58,6 @@ class _Piece:
     vectors: list[dict[str, Floats]] = field(default_factory=list)
 
 
-def _networks(recipes: dict[str, FeatureRecipe], device: torch.device) -> dict[str, Network]:
-    keys = {name: (recipe.spec.network_key() or name, recipe.weights_sha256) for name, recipe in recipes.items()}
-    loaded = {key: recipes[name].network(device) for key, name in {key: name for name, key in keys.items()}.items()}
-    return {name: loaded[key] for name, key in keys.items()}
-
-
 class Extractor:
     def __init__(
         self, store: Store, recipes: dict[str, FeatureRecipe], span_seconds: float, timeout_seconds: float, slot: Slot
@@ -83,7 +77,7 @@ class Extractor:
         self._torch_threads = torch.get_num_threads()
         self._supervisors = [Supervisor(timeout_seconds, on_gpu, self._pixel_budget) for _ in range(decoders)]
         try:
-            networks = _networks(recipes, torch.device(slot.device))
+            networks = load_networks(recipes, torch.device(slot.device))
         except BaseException:
             self.close()
             raise
@@ -133,14 +127,11 @@ class Extractor:
             self._to_decode.finish_one()
 
     def _order(self, task: Task) -> Order:
-        samplings = {}
-        for name in task.recipes:
-            spec, snippets = self._recipes[name].spec, self._recipes[name].snippets
-            picks, focus = spec.picks(snippets.snippet_frames), task.areas if spec.focuses else None
-            samplings[name] = Sampling(snippets.snippet_frames, picks, snippets.fps, focus, self._recipes[name].holds)
+        samplings = {name: sampling_of(self._recipes[name], task.areas) for name in task.recipes}
+        decoder = self._recipes[next(iter(task.recipes))].snippets.decoder
         span_seconds = None if task.spans else self._span_seconds
         unpacked = self._store.unpacked.guarded_by(None)  # A decoder only reads, and need not import the store.
-        how = snippets.decoder, task.span, span_seconds, task.picture_fps, task.drops_unused
+        how = decoder, task.span, span_seconds, task.picture_fps, task.drops_unused
         return Order(task.source, unpacked, samplings, *how)
 
     def _deliver(self, running: _Running, clips: Clips, pixels: torch.Tensor) -> None:

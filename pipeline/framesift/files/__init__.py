@@ -16,8 +16,9 @@ def locate(path: str | os.PathLike[str]) -> Location:
     text = os.fspath(path)
     if text.startswith("s3://"):
         return S3Location(text.rstrip("/"))
-    if scheme := re.match(r"(\w+)://", text):
-        raise UsageError(f"{scheme[1]}:// is not supported; give a local path or an s3:// path")
+    if scheme := re.match(r"(?:[\w.-]+=)?(?!s3:)(\w+)://", text):
+        advice = "give a local path or an s3:// path, or follow a stream with `framesift watch`"
+        raise UsageError(f"{scheme[1]}:// is not supported here; {advice}")
     return LocalLocation(os.path.abspath(os.path.expanduser(text)))
 
 

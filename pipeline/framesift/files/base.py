@@ -24,6 +24,7 @@ class Entry(NamedTuple):
     size: int
     stamp: str  # changes whenever the file does
     problem: str | None = None  # why it could not be looked at
+    archived: bool = False  # It is in cold storage, and can be read only while it is restored.
 
 
 @dataclass(frozen=True)

@@ -2,6 +2,8 @@
 
 import functools
 import mimetypes
+import os
+import random
 import tempfile
 import threading
 import time
@@ -14,6 +16,12 @@ from framesift.errors import StorageError
 from framesift.files.base import Entry, Location, in_parallel
 
 OUTAGE_SECONDS = 300
+_FIRST_PAUSE_SECONDS, _LONGEST_PAUSE_SECONDS = 0.25, 15
+_RIVAL_SECONDS = 2
+_PASSING = (408, 429, 500, 502, 503, 504)  # SlowDown is 503.
+_NOT_IMPLEMENTED = 501
+_ARCHIVED = ("GLACIER", "DEEP_ARCHIVE")
+_public: set[str] = set()  # These buckets have answered without credentials.
 _endpoint_works = threading.Event()
 
 
@@ -31,7 +39,8 @@ class S3Location(Location):
             return None
         with suppress(FileNotFoundError):
             head = self._call("read", lambda fs: fs.call_s3("head_object", Bucket=bucket, Key=key))
-            return Entry(self.uri, self.name, head["ContentLength"], f"{head['ContentLength']}-{head['ETag']}")
+            size, archived = head["ContentLength"], head.get("StorageClass") in _ARCHIVED
+            return Entry(self.uri, self.name, size, f"{size}-{head['ETag']}", archived=archived)
         return None
 
     def walk(self) -> Iterator[Entry]:
@@ -39,8 +48,8 @@ class S3Location(Location):
         with suppress(FileNotFoundError):
             for path, facts in sorted(self._call("list", lambda fs: fs.find(self._path, detail=True)).items()):
                 if facts["type"] == "file" and path.startswith(prefix) and not path.endswith("/"):
-                    stamp = f"{facts['size']}-{facts['ETag']}"
-                    yield Entry(f"s3://{path}", path.removeprefix(prefix), facts["size"], stamp)
+                    stamp, archived = f"{facts['size']}-{facts['ETag']}", facts.get("StorageClass") in _ARCHIVED
+                    yield Entry(f"s3://{path}", path.removeprefix(prefix), facts["size"], stamp, archived=archived)
 
     def children(self) -> list[str]:
         return list(dict.fromkeys(entry.relative.partition("/")[0] for entry in self.walk()))
@@ -72,10 +81,19 @@ class S3Location(Location):
             self._call("write", lambda fs: fs.put_file(f"{folder}/upload", self._path, ContentType=self._media_type))
 
     def create(self, data: bytes) -> bool:
-        with suppress(FileExistsError):
+        try:
             self._call("write", lambda fs: fs.pipe_file(self._path, data, mode="create"))
-            return True
-        return False
+        except FileExistsError:
+            return False
+        except StorageError as error:
+            if _status(error) != _NOT_IMPLEMENTED:
+                raise
+            if self.stat():  # Backblaze B2 has no If-None-Match. Of two that write at once, the later one stays.
+                return False
+            self.write_bytes(data)
+            time.sleep(_RIVAL_SECONDS)
+            return self.read_bytes() == data
+        return True
 
     def remove(self) -> None:
         self._call("remove", lambda fs: fs.rm_file(self._path))
@@ -93,44 +111,72 @@ class S3Location(Location):
 
     def _call(self, action: str, request: Callable[[Any], Any]) -> Any:
         from aiohttp import ClientError as TransportError
-        from botocore.exceptions import BotoCoreError, ClientError, ConnectionError, HTTPClientError
+        from botocore.exceptions import BotoCoreError, ClientError, ConnectionError, HTTPClientError, NoCredentialsError
 
-        deadline = time.monotonic() + OUTAGE_SECONDS
+        bucket, deadline = self._path.partition("/")[0], time.monotonic() + OUTAGE_SECONDS
+        pays = bucket in os.environ.get("FRAMESIFT_REQUESTER_PAYS", "").split(",")
+        unsigned, is_change = bucket in _public, action in ("write", "remove")
+        pause = _FIRST_PAUSE_SECONDS
         while True:
-            if action in ("write", "remove"):  # Every try asks again, since much can happen during an outage.
+            if is_change:  # Every try asks again, since much can happen during an outage.
                 self._check_guard()
             try:
-                answer = request(_filesystem())
+                answer = request(_filesystem(unsigned and not is_change, pays))
             except FileExistsError:
                 raise
             except FileNotFoundError as error:
-                if action in ("read", "list"):
+                if not is_change:
                     raise
                 raise StorageError(f"cannot {action} {self}: {error}") from error
             except PermissionError as error:
-                raise StorageError(f"cannot {action} {self}: {error}; check the AWS credentials in use") from error
+                raise StorageError(f"cannot {action} {self}: {error}; {_advice(error, bucket, unsigned)}") from error
             except (OSError, BotoCoreError, ClientError, TransportError) as error:
-                outage = isinstance(error, ConnectionError | HTTPClientError | TransportError) or _is_overload(error)
-                if not (outage and _endpoint_works.is_set() and time.monotonic() < deadline):
+                if isinstance(error, NoCredentialsError) and not (unsigned or is_change):
+                    unsigned = True
+                    continue
+                is_away = isinstance(error, ConnectionError | HTTPClientError | TransportError | TimeoutError)
+                may_pass = _status(error) in _PASSING or (is_away and _endpoint_works.is_set())
+                if not may_pass or time.monotonic() > deadline:
                     raise StorageError(f"cannot {action} {self}: {error}") from error
-                time.sleep(2)
+                time.sleep(random.uniform(0.5, 1) * pause)  # Chance keeps many workers from asking together.
+                pause = min(2 * pause, _LONGEST_PAUSE_SECONDS)
             else:
                 _endpoint_works.set()
+                _public.update([bucket] * unsigned)
                 return answer
 
 
-def _is_overload(error: BaseException) -> bool:
-    """Whether the server said 5xx, or the connection broke. s3fs keeps the server's answer as the cause."""
-    response = getattr(error.__cause__ or error, "response", None) or {}
-    status = response.get("ResponseMetadata", {}).get("HTTPStatusCode", 0)
-    return bool(status >= 500) or isinstance(error, ConnectionError | TimeoutError)
+def _response(error: BaseException | None) -> Any:
+    """s3fs keeps the server's answer as the cause of its own error."""
+    return {} if error is None else getattr(error, "response", None) or _response(error.__cause__)
+
+
+def _status(error: BaseException) -> int:
+    return int(_response(error).get("ResponseMetadata", {}).get("HTTPStatusCode", 0))
+
+
+def _advice(error: PermissionError, bucket: str, unsigned: bool) -> str:
+    if _response(error).get("Error", {}).get("Code") == "InvalidObjectState":
+        return "it is archived, as in Glacier, so restore it first"
+    if unsigned:
+        return "no AWS credentials were found, and the bucket is not public"
+    return f"check the AWS credentials in use, or set FRAMESIFT_REQUESTER_PAYS={bucket} if the reader has to pay"
 
 
 @functools.cache
-def _filesystem() -> Any:
-    import s3fs  # slow to import, and local jobs never need it
+def _filesystem(unsigned: bool, requester_pays: bool) -> Any:
+    import s3fs  # It is slow to import, and local jobs never need it.
 
-    options = {"retries": {"total_max_attempts": 1}, "max_pool_connections": 32}
-    filesystem = s3fs.S3FileSystem(use_listings_cache=False, skip_instance_cache=True, config_kwargs=options)
+    options: dict[str, Any] = {"retries": {"total_max_attempts": 1}, "max_pool_connections": 32}
+    if "AWS_REQUEST_CHECKSUM_CALCULATION" not in os.environ:
+        # Google's endpoint refuses botocore's default checksums. Without one, the signature covers the bytes.
+        options |= {"request_checksum_calculation": "when_required", "response_checksum_validation": "when_required"}
+    filesystem = s3fs.S3FileSystem(
+        anon=unsigned,
+        requester_pays=requester_pays,
+        use_listings_cache=False,
+        skip_instance_cache=True,
+        config_kwargs=options,
+    )
     filesystem.retries = 2
     return filesystem

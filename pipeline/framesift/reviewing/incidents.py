@@ -15,7 +15,7 @@ from framesift.console import Brief
 from framesift.reviewing.scope import spans
 from framesift.store.marks import Mark
 
-_TOUCHING_SECONDS = 3  # Names give whole seconds, and a recorder may drop a moment between two files.
+TOUCHING_SECONDS = 3  # Names give whole seconds, and a recorder may drop a moment between two files.
 
 
 class Event(NamedTuple):
@@ -88,7 +88,7 @@ def _touching(events: Iterable[_Timed]) -> Iterator[list[_Timed]]:
     group, end = list[_Timed](), 0.0
     for each in events:
         # Within one file, the scorer has decided already what belongs together.
-        gap = 0 if group and each.event.video == group[-1].event.video else _TOUCHING_SECONDS
+        gap = 0 if group and each.event.video == group[-1].event.video else TOUCHING_SECONDS
         if group and (each.camera != group[0].camera or each.start > end + gap):
             yield group
             group = []

@@ -38,6 +38,11 @@ class Cluster:
 
     def __init__(self, address: str | None, resources: Resources) -> None:
         self._address = address or os.environ.get("RAY_ADDRESS") or "local"
+        if self._address.startswith("ray://"):
+            raise UsageError(
+                "ray:// is Ray Client, through which Ray Data does not work; run this command on the head with "
+                "--address auto, or have `ray job submit` do so"
+            )
         self._resources = resources
         self._cleanup = ExitStack()
         self._ray: Any = None

@@ -6,6 +6,7 @@ from framesift.errors import UsageError
 from framesift.runtime import devices
 from framesift.runtime.cluster import Cluster
 from framesift.runtime.inline_pool import InlinePool
+from framesift.runtime.platforms import require_supported
 from framesift.runtime.pool import Pool
 from framesift.runtime.ray_pool import RayPool
 from framesift.runtime.resources import CPUS_PER_CPU_WORKER, Demand, Resources, RunnerName
@@ -15,6 +16,7 @@ _RAY_START_SECONDS = 8
 
 class Runner:
     def __init__(self, name: RunnerName, address: str | None, resources: Resources) -> None:
+        require_supported()
         if name == "inline" and address:
             raise UsageError("runner=inline uses no cluster; leave out either that or --address")
         self.name, self._resources, self._cluster = name, resources, Cluster(address, resources)

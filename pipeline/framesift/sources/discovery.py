@@ -32,39 +32,43 @@ class Discovery:
 
     def footage(self, arguments: Iterable[str]) -> Found:
         """Every video, once, in a stable order. A file that is named itself is one, whatever it holds."""
-        videos, passed_over = list[Source](), set[str]()
-        for name, place in _named_places(arguments):
-            files = self._files(name, place)
-            is_named = [file.name for file in files] == [as_text(name)]
-            memo = self.listings / f"{digest(['verdicts', place.uri])}.json"
-            found = Found(files) if is_named else sort_out(files, memo, self.unpacked)
-            videos += found.videos
-            passed_over.update(found.passed_over)
-        return Found(_distinct(videos), sorted(passed_over.difference(video.uri for video in videos)))
+        return together(self.footage_in(name, place) for name, place in named_places(arguments))
+
+    def footage_in(self, name: str, place: Location, entries: Iterable[Entry] | None = None) -> Found:
+        """That of one source; or, if it is a folder, only among these of its files."""
+        listed = self._entries(name, place, entries)
+        files, memo = self._files(listed), self.listings / f"{digest(['verdicts', place.uri])}.json"
+        is_named = [file.name for file in files] == [as_text(name)]
+        found = Found(files) if is_named else sort_out(files, memo, self.unpacked)
+        return replace(found, archived={entry.uri for entry in listed.values() if entry.archived})
 
     def with_suffix(self, argument: str, suffixes: tuple[str, ...]) -> list[Source]:
         """Such files, and the archives that cannot be listed."""
-        files = [file for name, place in _named_places([argument]) for file in self._files(name, place)]
+        files = [file for name, place in named_places([argument]) for file in self._files(self._entries(name, place))]
         return _distinct(file for file in files if has_suffix(file.name, suffixes + ARCHIVE_SUFFIXES))
 
-    def _files(self, name: str, place: Location) -> list[Source]:
+    def _entries(self, name: str, place: Location, given: Iterable[Entry] | None = None) -> dict[str, Entry]:
         if entry := place.stat():
             prefix = name.removesuffix(place.name) if name.endswith(place.name) else None
             entries = {name: entry}
             if has_suffix(whole_name(place.name), ARCHIVE_SUFFIXES) and len(parts := _parts_beside(place)) > 1:
                 entries = {name if prefix is None else prefix + each.relative: each for each in parts}
         else:
-            entries = {f"{name}/{x.relative}".strip("/"): x for x in place.walk() if not is_stray(x.relative)}
-            if not entries and (place.remote or not os.path.isdir(place.uri)):
+            listed = place.walk() if given is None else given
+            entries = {f"{name}/{x.relative}".strip("/"): x for x in listed if not is_stray(x.relative)}
+            if not entries and given is None and (place.remote or not os.path.isdir(place.uri)):
                 raise UsageError(f"{place}: no such file or folder")
-        files = [_as_source(name, entry) for name, entry in entries.items() if not self._is_ours(entry.uri)]
+        return {name: entry for name, entry in entries.items() if not self.is_ours(entry.uri)}
+
+    def _files(self, entries: dict[str, Entry]) -> list[Source]:
+        files = [_as_source(name, entry) for name, entry in entries.items()]
         return [member for file in joining_volumes(files) for member in self._expand(file)]
 
     @cached_property
     def _out(self) -> str | None:
         return self.out and f"{self.out if locate(self.out).remote else os.path.realpath(self.out)}/"
 
-    def _is_ours(self, uri: str) -> bool:
+    def is_ours(self, uri: str) -> bool:
         target = os.path.realpath(uri) if os.path.islink(uri) else uri
         inside = self._out and target.startswith(self._out) and _OURS.fullmatch(target.removeprefix(self._out))
         return bool(inside or _REPORT_CLIP.search(target))
@@ -94,6 +98,15 @@ class Discovery:
         ]
 
 
+def together(parts: Iterable[Found]) -> Found:
+    videos, passed_over, archived = list[Source](), set[str](), set[str]()
+    for part in parts:
+        videos += part.videos
+        passed_over.update(part.passed_over)
+        archived.update(part.archived)
+    return Found(_distinct(videos), sorted(passed_over.difference(video.uri for video in videos)), archived)
+
+
 @contextmanager
 def passing_discovery(out: str | None = None) -> Iterator[Discovery]:
     """One that remembers nothing, and writes only to a temporary folder."""
@@ -119,7 +132,7 @@ def _parts_beside(place: Location) -> list[Entry]:
     return [entry._replace(relative=name) for name in names if (entry := (place.parent / name).stat())]
 
 
-def _named_places(arguments: Iterable[str]) -> list[tuple[str, Location]]:
+def named_places(arguments: Iterable[str]) -> list[tuple[str, Location]]:
     named = [_named_place(argument) for argument in arguments]
     return [each for one in named for each in (_listed(one[1]) if has_suffix(one[1].name, _LIST_SUFFIXES) else [one])]
 

@@ -22,6 +22,8 @@ _HARMLESS = (".txt", ".md", ".log", ".json", ".xml", ".csv", ".pdf", ".npy", *PI
 class Found:
     videos: list[Source] = field(default_factory=list)
     passed_over: list[str] = field(default_factory=list)  # The other files, each by its whole path.
+    archived: set[str] = field(default_factory=set)  # The files that are in cold storage.
+    left_out: dict[str, int] = field(default_factory=dict)  # How many further videos were not chosen, by the reason.
 
 
 def sort_out(files: list[Source], memo: Location, unpacked: Location) -> Found:

@@ -66,6 +66,11 @@ def needed_features(store: Store, jobs: list[Job]) -> dict[str, FeatureRecipe]:
     return needed
 
 
+def available_features(store: Store, recipes: dict[str, FeatureRecipe]) -> dict[str, Record]:
+    """The stored sets, with those that these recipes are about to make."""
+    return store.feature_records() | {name: Record(each.values(), each.paths()) for name, each in recipes.items()}
+
+
 def _features_of(store: Store, job: Job, scores: Record | None) -> dict[str, FeatureRecipe]:
     asked = list(job.asked_encoders)
     if not job.model or job.train:

@@ -15,12 +15,11 @@ from framesift.reviewing.incidents import Incident
 from framesift.runtime.runner import Runner
 from framesift.stages.evaluate import Evaluation, evaluate, load_truth
 from framesift.stages.extract import extract, find_videos
-from framesift.stages.recipes import needed_features
+from framesift.stages.recipes import available_features, needed_features
 from framesift.stages.review import findings
 from framesift.stages.score import Scoring, plan_scores, score
 from framesift.stages.train import train, with_model_paths
 from framesift.store import Store
-from framesift.store.recipes import Record
 from framesift.store.troubles import Trouble
 
 
@@ -52,9 +51,7 @@ def run(store: Store, job: Job, runner: Runner) -> Run:
         import_arrays(store, arrays.source, ImportSettings.of(arrays, name, job.replace))
     found = find_videos(store, job) if job.sources else None
     recipes = needed_features(store, variants) if found else {}
-    available = store.feature_records() | {
-        name: Record(recipe.values(), recipe.paths()) for name, recipe in recipes.items()
-    }
+    available = available_features(store, recipes)
     sets_to_replace(store, recipes, job.replace)
     plan_scores(store, [each for each in variants if not each.train], available)
     extraction = extract(store, job, runner, found, recipes) if found else Extraction()

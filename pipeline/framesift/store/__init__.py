@@ -15,6 +15,7 @@ from framesift.errors import FramesiftError, StorageError, UsageError
 from framesift.files import Location, locate
 from framesift.store import lease, migration, schemas, staging
 from framesift.store.folder import TableFolder
+from framesift.store.forgotten import Forgotten
 from framesift.store.index import IndexedTable
 from framesift.store.marks import Marks
 from framesift.store.recipes import Record
@@ -37,19 +38,24 @@ class Store:
     @classmethod
     def open(cls, out: str, create: bool = False) -> Self:
         store = cls(locate(out))
-        if store.root.stat():
-            raise UsageError(f"{store.root} is a file; OUT must be a folder")
-        marker = store.marker.read_json()
-        if marker is None and not create:
-            raise UsageError(f"{store.root} holds no framesift results; `run`, `extract` or `import` makes them")
-        if marker is None:
-            if taken := sorted(_FOLDERS.intersection(store.root.children())):
-                raise UsageError(f"{store.root} has a '{taken[0]}' that framesift did not make; choose another OUT")
+        if not store.exists():
+            if not create:
+                raise UsageError(f"{store.root} holds no framesift results; `run`, `extract` or `import` makes them")
+            store.refuse_foreign()
             with lease.first_write(store.root):
                 store.marker.write_json({"format_version": FORMAT_VERSION})
-        elif marker["format_version"] > FORMAT_VERSION:
-            raise FramesiftError(f"{store.root} is in format {marker['format_version']}, which needs a newer framesift")
         return store
+
+    def exists(self) -> bool:
+        if self.root.stat():
+            raise UsageError(f"{self.root} is a file; OUT must be a folder")
+        if (marker := self.marker.read_json()) and marker["format_version"] > FORMAT_VERSION:
+            raise FramesiftError(f"{self.root} is in format {marker['format_version']}, which needs a newer framesift")
+        return marker is not None
+
+    def refuse_foreign(self) -> None:
+        if taken := sorted(_FOLDERS.intersection(self.root.children())):
+            raise UsageError(f"{self.root} has a '{taken[0]}' that framesift did not make; choose another OUT")
 
     @property
     def marker(self) -> Location:
@@ -84,6 +90,10 @@ class Store:
     @property
     def troubles(self) -> Troubles:
         return Troubles(self.work)
+
+    @property
+    def forgotten(self) -> Forgotten:
+        return Forgotten(self.root / "recipes/forgotten.json")
 
     @property
     def videos(self) -> Videos:
@@ -210,9 +220,9 @@ class Store:
         self.videos.remove(videos)
 
     @contextmanager
-    def writing(self) -> Iterator[Self]:
+    def writing(self, takes_turns: bool = False) -> Iterator[Self]:
         """Be the one job that writes here, through the store that this gives."""
-        with lease.lease(self.work / "lease") as claim:
+        with lease.lease(self.work / "lease", takes_turns) as claim:
             store = type(self)(self.root.guarded_by(claim))
             store.scratch.remove_tree()
             try:

@@ -140,6 +140,11 @@ class Features:
         self.snippet_bytes //= file.metadata.row_group(0).num_rows
         self._first_row = 0
 
+    @classmethod
+    def in_memory(cls, rows: pa.Table) -> "Features":
+        pq.write_table(rows, sink := pa.BufferOutputStream(), compression="none", use_dictionary=False)
+        return cls(pq.ParquetFile(pa.BufferReader(sink.getvalue())))
+
     def stretches(self) -> list["Features"]:
         """Its parts between the pauses in the recording."""
         times = pa.concat_tables(self.row_groups(["start_seconds", "end_seconds"], crop=0))

@@ -18,12 +18,13 @@ from typing import Any
 
 import psutil
 
-from framesift.console import note
+from framesift.console import note_once
 from framesift.errors import FramesiftError, LeaseLostError, StorageError
 from framesift.files import Location
 
 BEAT_SECONDS = 3.0
 SILENCE_SECONDS = 20.0
+TURN_SECONDS = 0.1  # A job that waits looks this often.
 TRUST_SECONDS = 1.0  # A look at the lease vouches for the changes of this long.
 
 _confirmed: dict[str, float] = {}  # When this process last saw each token in the lease.
@@ -36,6 +37,10 @@ class Claim:
 
     folder: Location
     token: str
+    takes_turns: bool = False
+
+    def facts(self) -> dict[str, Any]:
+        return _this_process() | {"token": self.token, "takes_turns": self.takes_turns}
 
     def __call__(self) -> None:
         asked = time.time()  # The monotonic clock stands still while a laptop sleeps.
@@ -62,16 +67,11 @@ def first_write(out: Location) -> Iterator[None]:
 
 
 @contextmanager
-def lease(folder: Location) -> Iterator[Claim]:
-    number, holder = _latest(folder)
-    if number and _is_alive(folder, number, holder):
-        who = f" (process {holder['pid']} on {holder['host']})" if holder else ""
-        raise FramesiftError(f"another job{who} is writing to {folder.parent.parent}; wait for it, or use another OUT")
-    claim, file, stop = Claim(folder, uuid.uuid4().hex), folder / str(number + 1), threading.Event()
-    with first_write(folder.parent.parent):
-        is_ours = file.create(json.dumps(_this_process() | {"token": claim.token}).encode())
-    if not is_ours:
-        raise FramesiftError(f"another job has just begun writing to {folder.parent.parent}")
+def lease(folder: Location, takes_turns: bool = False) -> Iterator[Claim]:
+    """A job that `takes_turns` holds it only briefly. It waits for any other job, and any other waits for it."""
+    claim, stop = Claim(folder, uuid.uuid4().hex, takes_turns), threading.Event()
+    number, holder = _take(claim)
+    file = folder / str(number + 1)
     heart = threading.Thread(target=_beat, args=(file, claim, stop), daemon=True)
     heart.start()
     try:
@@ -85,6 +85,23 @@ def lease(folder: Location) -> Iterator[Claim]:
         with suppress(StorageError):  # A lease that stays behind expires.
             file.guarded_by(claim).remove()
         _lost.add(claim.token)
+
+
+def _take(claim: Claim) -> tuple[int, Any]:
+    """Write the next file, once that is allowed. This gives the number and the facts of the one before."""
+    folder, out = claim.folder, claim.folder.parent.parent
+    while True:
+        number, holder = _latest(folder)
+        if not (number and _is_alive(folder, number, holder)):
+            with first_write(out):
+                if (folder / str(number + 1)).create(json.dumps(claim.facts()).encode()):
+                    return number, holder
+        elif holder:
+            who = f"another job (process {holder['pid']} on {holder['host']}) is writing to {out}"
+            if not (claim.takes_turns or holder.get("takes_turns")):
+                raise FramesiftError(f"{who}; wait for it, or use another OUT")
+            note_once(f"Waiting, since {who}")
+        time.sleep(TURN_SECONDS)
 
 
 def holder(folder: Location) -> str | None:
@@ -105,7 +122,7 @@ def _latest(folder: Location) -> tuple[int, Any]:
 def _is_alive(folder: Location, number: int, facts: Any) -> bool:
     if facts and _is_here(facts):
         return _runs_here(facts)
-    note(f"Waiting up to {SILENCE_SECONDS:.0f} s to see whether the last job on this OUT still runs")
+    note_once(f"Waiting up to {SILENCE_SECONDS:.0f} s to see whether the last job on this OUT still runs")
     deadline = time.monotonic() + SILENCE_SECONDS
     while time.monotonic() < deadline:  # Clocks are not compared, since two machines' may differ.
         time.sleep(BEAT_SECONDS / 3)
@@ -140,4 +157,4 @@ def _runs_here(facts: dict[str, Any]) -> bool:
 def _beat(file: Location, claim: Claim, stop: threading.Event) -> None:
     while not stop.wait(BEAT_SECONDS):
         with suppress(StorageError):
-            file.guarded_by(claim).write_json(_this_process() | {"token": claim.token})
+            file.guarded_by(claim).write_json(claim.facts())

@@ -42,7 +42,7 @@ class Troubles:
 
     def mark_reported(self, troubles: Iterable[Trouble]) -> None:
         if keys := [trouble.key for trouble in troubles if trouble.new and trouble.key]:
-            self._reported.write_json([*(self._reported.read_json() or []), *keys])
+            self._reported.write_json(sorted({*(self._reported.read_json() or []), *keys}))
 
     def setbacks(self) -> dict[str, Setback]:
         return {video: Setback(*fields) for video, fields in (self._setbacks.read_json() or {}).items()}

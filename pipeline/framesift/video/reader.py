@@ -16,6 +16,7 @@ from av.stream import Discard, Disposition
 
 from framesift.console import clock
 from framesift.errors import VideoError
+from framesift.files.growing import Growing
 from framesift.video.clock import Clock, has_pause
 from framesift.video.pictures import MAX_PIXELS, Display, Frame, check_size
 from framesift.video.sampling import Sampling, UndecodedError
@@ -25,6 +26,12 @@ from framesift.video.unused import Picture, Unused
 _RAW_STREAMS = ("h264", "hevc", "m4v", "mjpeg", "mpegvideo")
 # No playlist, concatenation or image-sequence format: those open other files and URLs.
 _FORMATS = ",".join(_RAW_STREAMS) + ",asf,avi,dhav,dv,flv,hxvs,ivf,matroska,mov,mpeg,mpegts,mxf,ogg,rm,yuv4mpegpipe"
+_OPTIONS = {
+    "format_whitelist": _FORMATS,
+    "protocol_whitelist": "none",
+    "max_pixels": str(2 * MAX_PIXELS),
+    "correct_ts_overflow": "0",  # FFmpeg would take a clock that restarts for one that wraps a day later.
+}
 _STATED_DURATION = ("asf", "flv", "matroska")
 _SEEK_EARLY_SECONDS = 2  # Without an index, a seek can land a little late.
 _PACKETS_FORESEEN = 12
@@ -52,18 +59,25 @@ def open_video(
     if not head:
         raise VideoError("the file is empty")
     file.seek(0)
-    options = {"format_whitelist": _FORMATS, "protocol_whitelist": "none", "max_pixels": str(2 * MAX_PIXELS)}
-    options["correct_ts_overflow"] = "0"  # FFmpeg would take a clock that restarts for one that wraps a day later.
     # The raw reader finds JPEGs among any HTTP headers, and where a saved stream stops makes no difference to it.
     is_jpegs = head.startswith(b"\xff\xd8\xff") or b"image/jpeg" in head.partition(b"\0")[0].lower()
     try:
-        container = av.open(_Seekable(file), "r", "mjpeg" if is_jpegs else None, options, metadata_errors="replace")
+        container = av.open(
+            _Seekable(file), "r", "mjpeg" if is_jpegs else None, dict(_OPTIONS), metadata_errors="replace"
+        )
     except av.FFmpegError as error:
         if head[4:8] == b"ftyp":
             raise VideoError("no moov atom; the recording was probably cut off before it was closed") from error
         raise VideoError("not a video in a supported format (playlists are never followed)") from error
     with container:
         yield Video(container, head, tick, track)
+
+
+@contextmanager
+def open_growing(file: Growing, tick: Callable[[], None]) -> Iterator["Video"]:
+    options = _OPTIONS | {"fpsprobesize": "0", "analyzeduration": "200000"}  # Probing would wait for seconds of it.
+    with av.open(file, "r", "matroska", options, metadata_errors="replace") as container:
+        yield Video(container, b"", tick, None)
 
 
 class _Seekable:
@@ -191,9 +205,12 @@ class Video:
             self.damage = self.damage or f"only {index:,} of its {expected:,} frames could be decoded"
 
     def has_more_than(self, frames: int) -> bool:
-        """Whether it has far more packets than that. Nothing is decoded."""
-        stated = self.stream.frames or sum(1 for _ in self._packets(None))
-        return frames + 1 < _FEWEST_FRAMES_PER_PACKET * stated
+        """Whether it has far more packets than that."""
+        return frames + 1 < _FEWEST_FRAMES_PER_PACKET * self.count_packets()
+
+    def count_packets(self) -> int:
+        """Nothing is decoded."""
+        return self.stream.frames or sum(1 for _ in self._packets(None))
 
     def frames_near(self, seconds: float, length_seconds: float) -> Iterator[Frame] | None:
         """Frames from a keyframe before `seconds`, to show; their `index` means nothing. None if no seek gets there."""

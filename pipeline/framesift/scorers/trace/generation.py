@@ -4,6 +4,7 @@ import json
 import urllib.error
 import urllib.request
 from dataclasses import dataclass, field
+from importlib.metadata import version
 from time import sleep
 from typing import Any
 
@@ -57,13 +58,18 @@ class Writer:
         traces += [tidy_trace("normal", "", setting, sentence) for sentence in answer.normal[:count]]
         return [trace for trace in traces if trace.sentence]
 
+    def _complaint(self, error: urllib.error.HTTPError) -> str:
+        """The server's own words, without the key, which some repeat."""
+        text = " ".join(error.read(1 << 16).decode(errors="replace").split())
+        return (text.replace(self.api_key, "***") if self.api_key else text)[:500] or "it gave no reason"
+
     def _ask(self, prompt: str, shape: type[BaseModel]) -> Any:
         if not self.endpoint.startswith(("http://", "https://")):
             raise UsageError(f"the endpoint must be a URL such as http://localhost:8000/v1, not '{self.endpoint}'")
         body = json.dumps({"model": self.model, "messages": [{"role": "user", "content": prompt}]}).encode()
-        request = urllib.request.Request(
-            f"{self.endpoint.rstrip('/')}/chat/completions", body, {"Content-Type": "application/json"}
-        )
+        # Some providers refuse urllib's own User-Agent.
+        headers = {"Content-Type": "application/json", "User-Agent": f"framesift/{version('framesift')}"}
+        request = urllib.request.Request(f"{self.endpoint.rstrip('/')}/chat/completions", body, headers)
         if self.api_key:
             request.add_unredirected_header("Authorization", f"Bearer {self.api_key}")
         for attempt in range(_ATTEMPTS):
@@ -72,7 +78,7 @@ class Writer:
                     text = json.load(response)["choices"][0]["message"]["content"] or ""
                 return shape.model_validate_json(text[text.find("{") : text.rfind("}") + 1])  # models add fences
             except urllib.error.HTTPError as error:
-                cause = f"it answered {error.code} {error.reason}"
+                cause = f"it answered {error.code} {error.reason}: {self._complaint(error)}"
                 if error.code != 429 and error.code < 500:
                     break
                 sleep(2**attempt)

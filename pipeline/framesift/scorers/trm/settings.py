@@ -64,16 +64,16 @@ class TrmScoring(Settings):
 class TrmSettings(TrmScoring):
     preset: Literal["default", "ucf-crime", "xd-violence"] = "default"
     """The paper's settings for a data set, in place of the defaults here."""
-    refinement: bool = True
-    """The temporal refinement module."""
+    refinement: bool = False
+    """The temporal refinement module. It spreads a video's label over all its snippets, and so locates worse."""
     refinement_scale: PositiveFloat = 0.1
     """The weight of its attention beside the snippet itself. At 1, it learns the training videos by heart sooner."""
     position_encoding: bool = True
     """Its dynamic position encoding."""
     class_token: bool = True
     """Its class token and the video head. Without it, the video's mean stands in for pooling."""
-    events: bool = True
-    """The event segmentation module and the event head."""
+    events: bool = False
+    """The event segmentation module and the event head, which reach the scores only through `refinement`."""
     standardise: bool = True
     """Bring each feature to mean 0 and deviation 1 over the training set."""
     square_root: bool = True

@@ -47,9 +47,10 @@ def test_a_real_incident_is_flagged_live_through_a_restart_of_the_server(data, r
         threading.Thread(target=lambda: lines.extend(job.stdout), daemon=True).start()
 
         def said(words):
-            assert job.poll() is None, lines
-            return [line for line in lines if words in line]
+            assert (found := [line for line in lines if words in line]) or job.poll() is None, lines
+            return found
 
+        processes.wait_for(lambda: said("no stream"))
         with rtsp.running(), rtsp.publishing(itertools.repeat(calm)):
             listening = psutil.Process(rtsp.process.pid).net_connections()
             assert len({each.laddr for each in listening}) == 1

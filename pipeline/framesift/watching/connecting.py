@@ -1,13 +1,10 @@
 """Opening the one URL that the user named, and no other."""
 
-import logging
 import urllib.error
 import urllib.parse
 import urllib.request
-from collections.abc import Callable
 from http.client import HTTPResponse
 from types import SimpleNamespace
-from typing import NoReturn
 
 import av
 
@@ -21,27 +18,17 @@ _REFUSED = "the server refuses the user or the password"
 _REDIRECTED = "it redirects to another URL; name that one, if you trust it"
 
 
-def connect(url: str, abort: Callable[[str], NoReturn]) -> av.container.InputContainer:
-    """`abort` must end the process, which is the only way to keep FFmpeg from following an RTSP redirection."""
-    if not url.lower().startswith("rtsp"):
+def connect(url: str) -> av.container.InputContainer:
+    if not url.startswith("rtsp"):
         return _over_http(url)
-
-    class RedirectionGuard(logging.Handler):
-        def emit(self, record: logging.LogRecord) -> None:
-            if "Redirecting to" in record.getMessage():  # FFmpeg says this just before it connects.
-                abort(_REDIRECTED)
-
-    log = logging.getLogger("libav")
-    log.handlers, log.propagate = [RedirectionGuard()], False
-    log.setLevel(logging.INFO)
-    av.logging.set_level(av.logging.INFO)
+    # FFmpeg follows a redirection only to a listed protocol, and RTSP itself is not listed.
     options = _OPTIONS | {"rtsp_transport": "tcp", "allowed_media_types": "video", "protocol_whitelist": "tcp,tls"}
     try:
         return av.open(url, "r", "rtsp", options, metadata_errors="replace", timeout=_TIMEOUT_SECONDS)
     except (av.error.HTTPUnauthorizedError, av.error.HTTPForbiddenError):
         raise UsageError(_REFUSED) from None
-    finally:
-        av.logging.set_level(None)
+    except av.error.ArgumentError:
+        raise UsageError(_REDIRECTED) from None
 
 
 def _over_http(url: str) -> av.container.InputContainer:

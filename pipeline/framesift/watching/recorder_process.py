@@ -109,7 +109,7 @@ def _tell(**facts: object) -> None:
         os.write(1, json.dumps(facts).encode() + b"\n")
 
 
-def _end(cause: str, kind: str = "usage") -> NoReturn:
+def _end(cause: str, kind: str) -> NoReturn:
     _tell(cause=cause, kind=kind)
     os._exit(0)
 
@@ -127,7 +127,7 @@ def main() -> None:
 
     threading.Thread(target=end_with_parent, daemon=True).start()
     try:
-        record(connect(order["url"], _end), Path(order["folder"]), order["seconds"], ended)
+        record(connect(order["url"]), Path(order["folder"]), order["seconds"], ended)
     except (UsageError, StorageError) as error:
         _end(str(error), "usage" if isinstance(error, UsageError) else "storage")
     except Exception as error:  # Most errors' texts hold the URL, so only the system's own words are passed on.

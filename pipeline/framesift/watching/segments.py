@@ -7,12 +7,13 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 TITLE = "Recorded by framesift watch"
-_NAME = "%Y-%m-%d/%Y-%m-%dT%H-%M-%S.%f"
-_PATH = re.compile(r"(\d{4}-\d\d-\d\d/[\dT-]{19}\.\d{3})Z\.mkv$")
+_NAME = "%Y-%m-%dT%H-%M-%S.%f"
+_PATH = re.compile(r"/\d{4}-\d\d-\d\d/([\dT-]{19}\.\d{3})Z\.mkv$")
 
 
 def segment_path(folder: Path, start: float) -> Path:
-    return folder / f"{datetime.fromtimestamp(start, UTC).strftime(_NAME)[:-3]}Z.mkv"
+    moment = datetime.fromtimestamp(start, UTC)
+    return folder / moment.date().isoformat() / f"{moment.strftime(_NAME)[:-3]}Z.mkv"
 
 
 def start_of(path: str) -> datetime | None:

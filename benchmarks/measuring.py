@@ -8,7 +8,9 @@ import sys
 import time
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 import av
 import numpy as np
@@ -21,11 +23,25 @@ REPEATS = 3
 CORES = len(psutil.Process().cpu_affinity())
 
 
+class Row(NamedTuple):
+    title: str
+    unit: str
+    figure: float
+    ceiling: float | None = None
+    usual: float | None = None
+
+
 def describe_machine():
     import torch
 
     gpu = torch.cuda.get_device_name() if torch.cuda.is_available() else "no GPU"
     return f"{CORES} {platform.machine()} cores, {gpu}, torch {torch.__version__}"
+
+
+def in_turns(*works, turns=2):
+    """The median seconds of each. Each is given the number of its turn."""
+    seconds = [[seconds_of(partial(work, turn)) for work in works] for turn in range(turns)]
+    return [statistics.median(each) for each in zip(*seconds, strict=True)]
 
 
 def print_row(*cells):
@@ -79,16 +95,16 @@ def command(*arguments, env=None, every=1):
     return Cost(time.perf_counter() - started, peak / 1e9, largest / 1e9, stdout)
 
 
-def film(path, frames, size=(320, 240), keyframe_interval=60):
+def film(path, frames, size=(320, 240), keyframe_interval=60, bit_rate_per_pixel=2, seed=0):
     """H.264 of a texture that pans, at about a surveillance camera's bit rate."""
     width, height = size
-    noise = np.random.default_rng(0).normal(size=(height, 2 * width, 3)).astype(np.float32)
+    noise = np.random.default_rng(seed).normal(size=(height, 2 * width, 3)).astype(np.float32)
     texture = ndimage.gaussian_filter(noise, (2, 2, 0))
     texture = (128 + 60 * texture / texture.std()).clip(0, 255).astype(np.uint8)
     Path(path).parent.mkdir(parents=True, exist_ok=True)
     with av.open(str(path), "w") as container:
         stream = container.add_stream("libx264", FPS, {"preset": "veryfast", "g": str(keyframe_interval)})
-        stream.width, stream.height, stream.bit_rate = width, height, max(300_000, 2 * width * height)
+        stream.width, stream.height, stream.bit_rate = width, height, max(300_000, bit_rate_per_pixel * width * height)
         for number in range(frames):
             left = 2 * number % width
             container.mux(stream.encode(av.VideoFrame.from_ndarray(texture[:, left : left + width].copy(), "rgb24")))

@@ -115,14 +115,16 @@ def planning(folder):
         recipe, tasks = recipes_of(store, job)["clip"], []
 
         def first_plan(store=store, job=job, recipe=recipe, tasks=tasks):
-            tasks += plan.pending(store, identify(store, find_videos(store, job), {}), {}, {"clip": recipe}, False)
+            tasks += plan.pending(
+                store, identify(store, find_videos(store, job), {}), {}, {"clip": recipe}, False, (), {}
+            )
 
         planned = seconds_of(first_plan)
         store.features("clip").begin(recipe.values(), {})
         Path(store.features("clip").address).mkdir(parents=True)
         for task in tasks:
             store.videos.put(
-                VideoRow(task.video, task.source.uri, "ok", task.source.stamp, source=task.source.to_json())
+                VideoRow(task.video, task.source.uri, "ok", task.source.stamp, source=task.source.to_json(), lenses=[])
             )
             Path(store.features("clip").tables[0].file(task.video).uri).touch()
         store.videos.all(update_index=True)

@@ -1,25 +1,27 @@
-"""Extraction against its ceilings and the usual research loop; then start-up and scoring. Uses one GPU if there is one.
+"""The table in docs/performance.md: each job beside its ceiling and the usual way. Uses one GPU if there is one.
 
 CLIP has OpenAI's weights. I3D and TimeSformer have their full size and seeded random weights, which take as long.
+The row on a bucket needs FRAMESIFT_TEST_S3, as the tests do.
 """
 
 import argparse
 import itertools
 import math
+import os
 import shutil
 import statistics
 import tempfile
-from functools import partial
 from pathlib import Path
 
 import torch
 
-from benchmarks import baseline, ceilings, scale, still, stock_i3d
+from benchmarks import baseline, bucket, ceilings, driver, still, stock_i3d
 from benchmarks.measuring import (
     CORES,
     FPS,
     REPEATS,
     SNIPPET_FRAMES,
+    Row,
     command,
     copies,
     describe_machine,
@@ -36,6 +38,7 @@ RECIPES = {
     "i3d-10-crops": (["i3d"], 10),
     "all-three": (["clip", "i3d", "timesformer"], 1),
 }
+CASES = [*itertools.product(["clip", "i3d"], SIZES), ("i3d-10-crops", "240p"), ("all-three", "240p")]
 ON_GPU = ceilings.DEVICE.type == "cuda"
 DECODERS = CORES - 1 if ON_GPU else CORES
 VIDEOS_PER_WINDOW = 2 * DECODERS if ON_GPU else 2
@@ -50,14 +53,11 @@ def seeded_weights(folder):
     return {"i3d.weights": stock_i3d.save_seeded(folder / "i3d.pt"), "timesformer.weights": folder / "timesformer"}
 
 
-def encoders_alone(job):
-    gflops, bare = ceilings.matrix_gflops(), {name: ceilings.BareEncoder(job, name) for name in ceilings.GFLOP}
-    print(f"Matrix product: {gflops:,.0f} GFLOP/s")
-    print_headings("Encoder alone", "inputs/s", "of the matrix product", "cosine to float32")
+def encoders_alone(bare):
+    gflops = ceilings.matrix_gflops()
     for name, encoder in bare.items():
-        rate = encoder.inputs_per_second()
-        print_row(name, rate, rate * ceilings.GFLOP[name] / gflops, f"{encoder.cosine_to_float32():.5f}")
-    return bare
+        title = f"`{name}` alone, at a cosine of {encoder.cosine_to_float32():.4f} to float32"
+        yield Row(title, "inputs/s", encoder.inputs_per_second(), gflops / ceilings.GFLOP[name])
 
 
 def steady_videos_per_second(out):
@@ -69,7 +69,6 @@ def steady_videos_per_second(out):
 
 
 def extraction(folder, weights, bare, recipe, size):
-    """A row of the table. Rates are in snippets a second."""
     encoders, crops = RECIPES[recipe]
     settings = weights | {"i3d.crops": crops, "resources.gpus": int(ON_GPU)}
     job = Job.load(None, settings, {"encoders": encoders})
@@ -84,72 +83,66 @@ def extraction(folder, weights, bare, recipe, size):
     video = film(folder / "footage/video.mp4", snippets * SNIPPET_FRAMES, SIZES[size])
     flags = [f"--encoder={name}" for name in encoders] + [f"--set={key}={value}" for key, value in settings.items()]
     footage = copies(video, (REPEATS + 2) * VIDEOS_PER_WINDOW)
-    cost = command("extract", footage, "--out", folder / "out", *flags, every=3 * WINDOW_SECONDS)
+    command("extract", footage, "--out", folder / "out", *flags, every=None)
     rate, encoding = snippets * steady_videos_per_second(folder / "out"), (before + encoder_rate()) / 2
 
     short = math.ceil(min(snippets, 2 * rate))
     video = film(folder / "baseline/video.mp4", short * SNIPPET_FRAMES, SIZES[size])
     usual = [short * baseline.videos_per_second(job, video, processes) for processes in (1, CORES)]
     shutil.rmtree(folder)
-    ratios = [rate / other for other in (min(encoding, decoding), *usual)]
-    return recipe, size, encoding, decoding, *usual, rate, *ratios, cost.gigabytes, cost.stdout.splitlines()[-1]
+    yield Row(f"`{recipe}` on {size}", "snippets/s", rate, min(encoding, decoding), max(usual))
 
 
 def free_network(folder):
-    print_headings("A worker whose network costs nothing", "snippets/s with one decoder", "with decoding replayed")
     for size, snippets in {"240p": 400, "1080p": 30}.items():
         video = film(folder / f"{size}.mp4", snippets * SNIPPET_FRAMES, SIZES[size])
-        print_row(size, *(ceilings.worker_snippets_per_second(video, replayed) for replayed in (False, True)))
+        for title, replayed in {"one decoder": False, "decoding replayed": True}.items():
+            rate = ceilings.worker_snippets_per_second(video, replayed)
+            yield Row(f"A worker with a free network, {title}, {size}", "snippets/s", rate)
 
 
 def start_up(folder):
-    video, runs = film(folder / "video.mp4", 8 * FPS), range(REPEATS)
-    timed = partial(command, every=None)
-    print_headings("Command", "seconds")
-    for name, costs in {
-        "--help": (timed("--help") for _ in runs),
-        "An 8-second video to scores, the bank not yet embedded": (
-            timed("run", video, "--out", folder / f"cold{n}", env={"FRAMESIFT_CACHE": str(folder / f"cache{n}")})
-            for n in runs
-        ),
-        "The same, later": (
-            timed("run", video, "--out", folder / f"warm{n}", env={"FRAMESIFT_CACHE": str(folder / "cache0")})
-            for n in runs
-        ),
-        "A rerun with nothing to do": (timed("run", video, "--out", folder / "warm0") for _ in runs),
+    video = film(folder / "video.mp4", 8 * FPS)
+
+    def timed(title, arguments, cache):
+        costs = (
+            command(*arguments(turn), env={"FRAMESIFT_CACHE": str(folder / f"cache{cache(turn)}")}, every=None)
+            for turn in range(REPEATS)
+        )
+        return Row(title, "s", statistics.median(cost.seconds for cost in costs))
+
+    yield timed(
+        "An 8-second video to its report, the first time", lambda n: ("run", video, "--out", folder / f"a{n}"), int
+    )
+    for title, arguments in {
+        "The same, with the bank embedded": lambda n: ("run", video, "--out", folder / f"b{n}"),
+        "A rerun with nothing to do": lambda n: ("run", video, "--out", folder / "b0"),
+        "A text search": lambda n: ("search", folder / "b0", "a fence"),
     }.items():
-        print_row(name, statistics.median(cost.seconds for cost in costs))
+        yield timed(title, arguments, lambda n: 0)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--recipes", nargs="*", choices=RECIPES, default=RECIPES)
-    parser.add_argument("--sizes", nargs="*", choices=SIZES, default=SIZES)
-    parser.add_argument("--extraction-only", action="store_true")
-    chosen = parser.parse_args()
+    parts = ("encoders", "extraction", "still", "bucket", "worker", "driver", "start-up")
+    parser.add_argument("--only", nargs="+", choices=parts, default=parts)
+    chosen = parser.parse_args().only
     print(describe_machine())
     with tempfile.TemporaryDirectory() as temporary:
         weights = seeded_weights(folder := Path(temporary))
-        bare = encoders_alone(Job.load(None, weights))
-        print_headings(
-            *(
-                "Recipe",
-                "Footage",
-                "encoders alone",
-                "decoding alone",
-                "baseline",
-                "baseline, one per core",
-                "framesift",
-            ),
-            *("over its ceiling", "over the baseline", "over one per core", "peak GB", "time per stage"),
-        )
-        for recipe, size in itertools.product(chosen.recipes, chosen.sizes):
-            print_row(*extraction(folder / "case", weights, bare, recipe, size))
-        if not chosen.extraction_only:
-            still.table(folder / "still", files=8 * CORES, turns=2)
-            free_network(folder / "free")
-            start_up(folder / "start")
-            scale.run(["scoring"])
+        bare = {name: ceilings.BareEncoder(Job.load(None, weights), name) for name in ceilings.GFLOP}
+        rows = {
+            "encoders": encoders_alone(bare),
+            "extraction": (row for case in CASES for row in extraction(folder / "case", weights, bare, *case)),
+            "still": still.rows(folder / "still"),
+            "bucket": bucket.rows(folder / "bucket") if "FRAMESIFT_TEST_S3" in os.environ else (),
+            "worker": free_network(folder / "free"),
+            "driver": driver.rows(folder / "driver"),
+            "start-up": start_up(folder / "start"),
+        }
+        print_headings("Job", "Unit", "framesift", "Ceiling", "Of it", "Usual way", "Over it")
+        for title, unit, rate, *others in itertools.chain.from_iterable(rows[name] for name in chosen):
+            print_row(title, unit, rate, *(cell for x in others for cell in ((x, rate / x) if x else ("", ""))))
 
 
 if __name__ == "__main__":

@@ -1,15 +1,20 @@
 """Real videos, real weights and other people's right answers."""
 
 import json
+import shutil
 import zipfile
+from pathlib import Path
 
 import duckdb
 import numpy as np
 import pytest
+from PIL import Image
 from sklearn.metrics import roc_auc_score
 
 import framesift
 from tests.support import footage, processes, tables
+
+JOBS = Path(__file__).parents[1] / "jobs"
 
 
 @pytest.fixture
@@ -85,3 +90,30 @@ def test_ten_crops_equal_the_reference_codes_in_order(data, reference, real_i3d,
     framesift.extract(video, tmp_path / "out", encoders="i3d", i3d={"weights": real_i3d, "crops": 10})
     crops = tables.column(tmp_path / "out/features/i3d", "embedding")
     assert tables.cosines(crops, reference["i3d_first_snippet_ten_crops"]).min() > 0.999
+
+
+def test_ped2_as_its_authors_ship_it(data, tmp_path, cheap, monkeypatch):
+    (test := tmp_path / "UCSD_Anomaly_Dataset.v1p2/UCSDped2/Test").mkdir(parents=True)
+    shutil.copy(data / "incidents/ped2/UCSDped2.m", test)
+    for video in data.glob("incidents/ped2/*.mp4"):
+        for suffix, shade in {"": lambda x: x, "_gt": lambda x: x.point(lambda level: 255 * (level > 128))}.items():
+            (folder := test / f"{video.stem}{suffix}").mkdir()
+            for number, picture in enumerate(footage.decoded(video)[: 12 if suffix else None], start=1):
+                shade(Image.fromarray(picture).convert("L")).save(folder / f"{number:03}.{'bmp' if suffix else 'tif'}")
+    monkeypatch.chdir(tmp_path)
+    (theirs,) = framesift.run(
+        job=JOBS / "ucsd.yaml", report={"clips": 0, "pictures": 0}, **cheap
+    ).evaluation.metrics.values()
+    (plain,) = framesift.evaluate("out/ucsd-ped2", data / "incidents/ped2/annotations.txt").metrics.values()
+    assert (theirs["videos"], theirs["frames"], theirs["anomalous_frames"]) == (12, 2010, 1648)
+    assert (theirs["auc"], theirs["roc"]) == (plain["auc"], plain["roc"])
+
+
+def test_one_job_takes_shanghaitech_from_import_to_a_comparison(data, tmp_path, monkeypatch):
+    monkeypatch.chdir(data / "shanghaitech")
+    result = framesift.run(out=tmp_path, job=JOBS / "shanghaitech.yaml", trm={"epochs": 3, "members": 1}).evaluation
+    assert {row["name"] for row in result.comparison} == {"seed-0", "seed-1", "seed-2", "linear"}
+    assert (result.metrics["linear"]["frames"], result.metrics["linear"]["auc"]) == (
+        141_870,
+        pytest.approx(0.91, abs=2e-3),
+    )

@@ -503,7 +503,7 @@ def _writing(job: Job, create: bool = False) -> Iterator[tuple[Store, Runner]]:
 def _train(job: Job, scorer: str) -> training.Training:
     if not job.model:
         raise UsageError("training needs --model PATH, the folder to write")
-    store, variants = _store(job), [each.changed({"scorer": scorer, "train": True}) for each in job.expand()]
+    store, variants = _store(job), job.changed({"scorer": scorer, "train": True}).expand()
     with Runner(job.runner, job.address, job.resources) as runner:
         return training.train(store, training.with_model_paths(store, variants), runner)
 

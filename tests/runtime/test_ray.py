@@ -7,6 +7,7 @@ import shlex
 import subprocess
 import sys
 import tempfile
+import time
 from contextlib import ExitStack
 from pathlib import Path
 from types import SimpleNamespace
@@ -113,7 +114,9 @@ def cluster(tmp_path, unshare, plugins, monkeypatch):
         yield SimpleNamespace(address=address, add_worker=add_worker)
 
 
-def test_a_job_follows_a_cluster_that_grows_and_loses_a_node(archive, cluster, s3, bucket, tmp_path):
+def test_a_job_follows_a_cluster_that_grows_and_loses_a_node_and_the_bucket(
+    archive, cluster, s3, bucket, relay, tmp_path
+):
     def finished():
         return len(s3.find(f"{bucket}/out/videos"))
 
@@ -131,6 +134,9 @@ def test_a_job_follows_a_cluster_that_grows_and_loses_a_node(archive, cluster, s
         cluster.add_worker()
         wait_for(lambda: finished() > done_by_first + 1, 90)
         processes.end_tree(first)
+        relay.down = True
+        time.sleep(4)
+        relay.down = False
         assert job.wait(300) == 0, job.stdout.read()
     assert_same_results(archive.clean, f"{bucket}/out")
     assert framesift.status(f"{bucket}/out").ok == 12

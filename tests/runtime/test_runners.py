@@ -17,9 +17,10 @@ from framesift.runtime.cluster import Cluster, Shape
 from framesift.runtime.ray_guards import embedded_ray
 from framesift.runtime.resources import Demand, Resources
 from framesift.runtime.runner import Runner
+from framesift.scorers import trainer
 from tests.support import processes
 from tests.support.processes import alive, descendants, run_disturbed, some_moment_after, wait_for
-from tests.support.tables import assert_same_results, column, finished, store_with_scores
+from tests.support.tables import assert_same_results, column, finished, save_arrays, store_with_scores
 
 pytestmark = pytest.mark.usefixtures("own_ray")
 
@@ -108,3 +109,14 @@ def test_ray_gives_the_same_metrics(tmp_path):
     alone = framesift.evaluate(tmp_path / "out", truth, runner="inline").metrics
     (tmp_path / "out/metrics/model.json").unlink()
     assert framesift.evaluate(tmp_path / "out", truth, runner="ray").metrics == alone
+
+
+def test_a_sweep_trains_on_the_workers(tmp_path, monkeypatch):
+    arrays = {f"v{number}.npy": np.random.default_rng(number).random((8, 4)) for number in range(6)}
+    framesift.import_features(save_arrays(tmp_path / "in", arrays), tmp_path / "out", "mine")
+    (labels := tmp_path / "labels.csv").write_text("\n".join(f"v{number},{number % 2}" for number in range(6)))
+    monkeypatch.setattr(trainer, "_train", None)  # The driver has no part in it.
+    settings = {"train_split": labels, "trm": {"epochs": 1}, "sweep": {"trm.seed": [0, 1]}}
+    result = framesift.train_trm(tmp_path / "out", model=tmp_path / "models", **settings)
+    assert result.models == [str(tmp_path / f"models/trm_seed-{seed}") for seed in (0, 1)]
+    assert len({file.read_bytes() for file in tmp_path.glob("models/*/model.safetensors")}) == 2

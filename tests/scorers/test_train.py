@@ -1,10 +1,15 @@
 import json
+import shutil
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 import safetensors.numpy
 import torch
 from safetensors.torch import load_file
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
 import framesift
 from framesift.arrays import unit
@@ -46,7 +51,7 @@ def train(planted, model, **settings):
 
 def test_one_job_trains_scores_and_compares_and_a_planted_anomaly_is_located(planted):
     (planted / "job.yaml").write_text(
-        "scorer: trm\ntrain: true\nfeatures: [left, right]\ntrm: {max_snippets: 50}\n"
+        "scorer: trm\ntrain: true\nfeatures: [left, right]\ntrm: {max_snippets: 50, epochs: 30}\n"
         "variants:\n  default: {}\n  paper: {trm: {preset: ucf-crime, epochs: 8, batch_size: 16, tau: 0.2}}\n"
     )
     result = framesift.run(
@@ -59,6 +64,42 @@ def test_one_job_trains_scores_and_compares_and_a_planted_anomaly_is_located(pla
     assert result.evaluation.metrics["paper"]["anomaly_auc"] > 0.9
     assert result.evaluation.metrics["default"]["far"] < 0.02
     assert len(result.evaluation.comparison) == 2
+
+
+def test_the_linear_model_equals_scikit_learns(planted, tmp_path):
+    out = shutil.copytree(planted / "out", tmp_path / "out")
+    framesift.train_linear(
+        out, features="left", train_split=planted / "train.csv", model=tmp_path / "m", linear={"c": 0.1}
+    )
+    framesift.score(out, model=tmp_path / "m")
+    means = [np.load(planted / f"left/v{number}.npy").mean(axis=0) for number in range(128)]
+    oracle = make_pipeline(StandardScaler(), LogisticRegression(C=0.1, tol=1e-9)).fit(means, np.arange(128) % 2)
+    expected = oracle.predict_proba(np.load(planted / "left/v159.npy"))[:, 1]
+    np.testing.assert_allclose(tables.column(out / "scores/linear", "score", "v159")[::16], expected, atol=1e-3)
+
+
+def test_each_epoch_is_measured_on_held_out_videos_and_drawn_in_the_report(planted, tmp_path, browse):
+    def history(name, labels):
+        (split := tmp_path / f"{name}.csv").write_text("".join(f"v{n},{label}\n" for n, label in enumerate(labels)))
+        train(planted, tmp_path / name, train_split=split, **{"trm.epochs": 15, "trm.held_out": 0.3})
+        return json.loads((tmp_path / name / "model.json").read_text())["history"]
+
+    true, shuffled = history("true", np.arange(160) % 2), history("shuffled", np.arange(160) // 2 % 2)
+    assert len(true) == 15
+    assert true[-1]["loss"] < true[0]["loss"]
+    assert true[-1]["held_out_auc"] > 0.75
+    assert shuffled[-1]["held_out_auc"] < 0.62
+    framesift.score(out := shutil.copytree(planted / "out", tmp_path / "out"), model=tmp_path / "true")
+    (page := browse(framesift.report(out, name="trm"))).click("nav >> text=Training")
+    page.wait_for_selector(f"#training >> text=at last {true[-1]['held_out_auc']:.3f}")
+    assert [len(each.get_attribute("points").split()) for each in page.locator("#training polyline").all()] == [15, 15]
+
+
+def test_too_little_room_is_found_before_any_features_are_read(planted, tmp_path, monkeypatch, capsys):
+    monkeypatch.setattr(shutil, "disk_usage", lambda folder: SimpleNamespace(free=128 * 20 * 24 * 4 - 1))
+    with pytest.raises(framesift.FramesiftError, match="set TMPDIR"):
+        train(planted, tmp_path)
+    assert "Reading features" not in capsys.readouterr().err
 
 
 def test_a_seed_repeats_also_across_a_kill(planted, tmp_path):
@@ -89,7 +130,7 @@ def test_a_seed_repeats_also_across_a_kill(planted, tmp_path):
 def test_a_model_is_kept_and_refuses_other_features(planted, tmp_path, s3, bucket):
     train(planted, model := f"{bucket}/model")
     assert [each["name"] for each in json.loads(s3.cat_file(f"{model}/model.json"))["features"]] == ["left", "right"]
-    assert safetensors.numpy.load(s3.cat_file(f"{model}/model.safetensors"))["mean"].shape == (24,)
+    assert safetensors.numpy.load(s3.cat_file(f"{model}/model.safetensors"))["members.0.mean"].shape == (24,)
     with pytest.raises(framesift.UsageError, match=r"holds another model \(epochs: 2 there, 3 here\)"):
         train(planted, model, **{"trm.epochs": 3})
     with pytest.raises(framesift.UsageError, match=r"'right' differs \(width: 16 there, 8 here"):

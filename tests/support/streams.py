@@ -14,6 +14,7 @@ import yaml
 
 from tests.support.processes import free_port, wait_for
 
+CAMERA = {"preset": "veryfast", "tune": "zerolatency", "crf": "20", "mbtree": "0", "g": "25", "sc_threshold": "0"}
 USER, PASSWORD = "viewer", "s3cretWord"
 
 

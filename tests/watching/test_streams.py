@@ -15,9 +15,8 @@ import framesift
 from framesift.watching import preview
 from framesift.watching.segments import delete_old
 from tests.support import footage, processes, tables
-from tests.support.streams import PASSWORD, http_camera
+from tests.support.streams import CAMERA, PASSWORD, http_camera
 
-CAMERA = {"preset": "veryfast", "tune": "zerolatency", "crf": "20", "mbtree": "0", "g": "25", "sc_threshold": "0"}
 SHORT = {"segment_seconds": 2}
 
 
@@ -47,7 +46,8 @@ def test_a_real_incident_is_flagged_live_through_a_restart_of_the_server(data, r
         threading.Thread(target=lambda: lines.extend(job.stdout), daemon=True).start()
 
         def said(words):
-            assert (found := [line for line in lines if words in line]) or job.poll() is None, lines
+            found = [line for line in lines if words in line]
+            assert found or job.poll() is None, lines
             return found
 
         processes.wait_for(lambda: said("no stream"))

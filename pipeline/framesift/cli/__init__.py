@@ -1,5 +1,7 @@
 """The command line: parse, call, print."""
 
+import atexit
+import gc
 import io
 import signal
 import sys
@@ -47,6 +49,7 @@ if TYPE_CHECKING:
     from framesift.store.troubles import Trouble
 
 EXIT_INCOMPLETE = 3
+_OBJECTS_PER_COLLECTION = 100_000  # At the default, importing torch and ending spend over a second collecting.
 
 
 app = group("Video archives in; features, explained per-frame anomaly scores and benchmark metrics out.")
@@ -305,6 +308,8 @@ def sample(folder: str, as_json: Json = False) -> None:
 
 
 def main() -> None:
+    gc.set_threshold(_OBJECTS_PER_COLLECTION)
+    atexit.register(gc.freeze)
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # a scheduler's stop cleans up as Ctrl-C does
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a name that the terminal cannot spell is no failure

@@ -32,6 +32,11 @@ def prefer_onednn(device: torch.device) -> AbstractContextManager[Any]:
     return _OneDnn() if _applies(device) else nullcontext()
 
 
+def fastest_products(device: torch.device) -> AbstractContextManager[Any]:
+    """For a model that has no bfloat16 layers of its own."""
+    return torch.autocast("cpu", torch.bfloat16) if has_bfloat16(device) else prefer_onednn(device)
+
+
 class BFloat16Linear(nn.Module):
     """A linear layer whose weights are laid out for oneDNN once. Its output is bfloat16, and its input may be."""
 

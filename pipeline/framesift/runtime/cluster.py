@@ -170,7 +170,7 @@ def _logging_to(path: os.PathLike[str]) -> Iterator[None]:
         os.dup2(stack.enter_context(open(path, "ab")).fileno(), 2)
         stack.callback(os.dup2, terminal.fileno(), 2)
         stack.enter_context(warnings.catch_warnings())
-        warnings.filterwarnings("ignore", module=r"ray\b|framesift\.runtime\.ray_pool")
+        warnings.filterwarnings("ignore", module=r"ray\b|framesift\.runtime\.ray_")
         for name in ("ray", "ray.data"):
             stack.enter_context(replaced(logging.getLogger(name), handlers=[handler]))
         yield

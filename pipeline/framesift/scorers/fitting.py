@@ -16,7 +16,7 @@ from torch import Tensor
 
 from framesift.arrays import Floats
 from framesift.console import Progress, note
-from framesift.encoders.onednn import has_bfloat16, prefer_onednn
+from framesift.encoders.onednn import fastest_products
 from framesift.errors import FramesiftError, StorageError
 from framesift.files import Location
 from framesift.hashing import digest
@@ -87,7 +87,7 @@ def fit(
                     share = (epoch + step / len(batches)) / epochs
                     optimizer.param_groups[0]["lr"] = rate * (1 + math.cos(math.pi * share)) / 2
                     optimizer.zero_grad()
-                    with torch.autocast("cpu", torch.bfloat16) if has_bfloat16(device) else prefer_onednn(device):
+                    with fastest_products(device):
                         loss = model.train().loss(*(tensor.to(device) for tensor in batch_of(batch.tolist())))
                     if not math.isfinite(value := loss.item()):
                         raise FramesiftError(f"training diverged in epoch {epoch + 1}; lower the learning rate")

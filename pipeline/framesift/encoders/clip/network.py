@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +16,7 @@ from framesift.arrays import Floats
 from framesift.encoders.clip import ClipSpec
 from framesift.encoders.clip.blocks import Block
 from framesift.encoders.network import Geometry, Network
-from framesift.encoders.onednn import prefer_onednn
+from framesift.encoders.onednn import fastest_products
 from framesift.encoders.recipe import FeatureRecipe
 
 
@@ -36,8 +37,11 @@ def stock_model(spec: ClipSpec, weights: Path) -> Any:
             )
     finally:
         logging.disable(logging.NOTSET)
+    # The file's tensors are mapped and not copied, so the tower that is not used is never read.
+    model.load_state_dict = partial(model.load_state_dict, assign=True)
     open_clip.load_checkpoint(model, str(weights), strict=True)
-    return model.eval().requires_grad_(False)
+    del model.load_state_dict
+    return model.float().eval().requires_grad_(False)
 
 
 def _open_clip_name(spec: ClipSpec, weights: Path) -> str:
@@ -85,9 +89,9 @@ class TextTower:
         """A unit vector for each."""
         tokens = self._tokenize(list(sentences)).to(self._device)
         shortest_first = tokens.count_nonzero(dim=1).argsort(stable=True)
-        with prefer_onednn(self._device):
+        with fastest_products(self._device):
             vectors = torch.cat([self._encode(tokens[batch]) for batch in shortest_first.split(128)])
-        return nn.functional.normalize(vectors, dim=-1)[shortest_first.argsort()].cpu().numpy()
+        return nn.functional.normalize(vectors.float(), dim=-1)[shortest_first.argsort()].cpu().numpy()
 
     def _encode(self, tokens: Tensor) -> Any:
         model = self._model

@@ -7,7 +7,6 @@ variants:
   linear: {scorer: linear}
   refinement: {trm.refinement: true}
   refinement-and-events: {trm: {refinement: true, events: true}}
-  no-linear: {trm.linear_weight: 0}
   one-member: {trm.members: 1}
   no-square-root: {trm.square_root: false}
   no-mixing: {trm.mixing: 0}

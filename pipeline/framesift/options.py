@@ -225,8 +225,6 @@ class TrmOptions(TypedDict, total=False):
     """In training, a video's mean moves up to this share of the way to a normal one's, so that the place tells less."""
     members: int
     """Models that are trained side by side, and whose scores are averaged."""
-    linear_weight: float
-    """How much the linear model's log-odds add to the members'. It learns from means, and so errs elsewhere."""
     held_out: float
     """Each member leaves out another such share of the videos, on which each epoch is measured."""
     epochs: int | None

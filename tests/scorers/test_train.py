@@ -51,7 +51,7 @@ def train(planted, model, **settings):
 
 def test_one_job_trains_scores_and_compares_and_a_planted_anomaly_is_located(planted):
     (planted / "job.yaml").write_text(
-        "scorer: trm\ntrain: true\nfeatures: [left, right]\ntrm: {max_snippets: 50, epochs: 30}\n"
+        "scorer: trm\ntrain: true\nfeatures: [left, right]\ntrm: {max_snippets: 50}\n"
         "variants:\n  default: {}\n  paper: {trm: {preset: ucf-crime, epochs: 8, batch_size: 16, tau: 0.2}}\n"
     )
     result = framesift.run(

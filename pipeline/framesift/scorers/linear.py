@@ -45,11 +45,11 @@ def _judge(model: dict[str, Floats], threshold: float, sets: Sequence[Features],
 
 def fit_linear(videos: Videos, card: ModelCard) -> Trained:
     rows = [(np.mean([view.mean(axis=0, dtype=float) for view in joined_crops(x)], axis=0), y) for x, y in videos]
-    weights, bias = regress(np.array([mean for mean, _ in rows]), np.array([y for _, y in rows]), card.settings["c"])
+    weights, bias = _regress(np.array([mean for mean, _ in rows]), np.array([y for _, y in rows]), card.settings["c"])
     return Trained(safetensors.numpy.save({"weights": weights, "bias": bias}), [])
 
 
-def regress(means: Floats, labels: Flags, c: float | None) -> tuple[Floats, Floats]:
+def _regress(means: Floats, labels: Flags, c: float | None) -> tuple[Floats, Floats]:
     """The weights and the bias, for features as they come. They are standardised only for the penalty."""
     signs = np.where(labels, 1.0, -1.0)
     centre, deviation = means.mean(axis=0), means.std(axis=0)

@@ -11,7 +11,7 @@ from framesift.store.recipes import Recipe, differences
 from framesift.user_files import refuse_occupied
 
 FORMAT_VERSION = 2
-_TRM_IN_FORMAT_1 = {"square_root": False, "mixing": 0, "neighbours": 0, "members": 1, "held_out": 0, "linear_weight": 0}
+_TRM_IN_FORMAT_1 = {"square_root": False, "mixing": 0, "neighbours": 0, "members": 1, "held_out": 0}
 
 Kind = Literal["trm", "linear", "fusion"]
 Epoch = dict[str, float | None]  # Its loss, and its AUC on the videos that were held out.

@@ -61,7 +61,7 @@ class LanguageModel(http.server.BaseHTTPRequestHandler):
     def do_POST(self):
         request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         self.server.requests.append((self.path, self.headers["Authorization"], request["messages"][0]["content"]))
-        answer = self.server.answers.pop(0)
+        answer = 403 if "urllib" in self.headers["User-Agent"] else self.server.answers.pop(0)
         self.send_response(answer if isinstance(answer, int) else 200)
         self.end_headers()
         self.wfile.write(json.dumps({"choices": [{"message": {"content": answer}}]}).encode())
@@ -85,7 +85,7 @@ def test_generating_asks_for_settings_then_sentences_and_resumes(tmp_path, monke
             answer("dock"),
         ]
         arguments = tmp_path / "bank.csv", f"http://127.0.0.1:{server.server_port}/v1", "any"
-        with pytest.raises(framesift.FramesiftError, match="401"):
+        with pytest.raises(framesift.FramesiftError, match=r"401 Unauthorized: .*content"):
             framesift.generate_bank(*arguments, places=2)
         assert framesift.generate_bank(*arguments, places=2) == 4
         server.shutdown()

@@ -16,7 +16,7 @@ from framesift.arrays import Floats
 from framesift.encoders.clip import ClipSpec
 from framesift.encoders.clip.blocks import Block
 from framesift.encoders.network import Geometry, Network
-from framesift.encoders.onednn import fastest_products
+from framesift.encoders.onednn import prefer_onednn
 from framesift.encoders.recipe import FeatureRecipe
 
 
@@ -89,9 +89,9 @@ class TextTower:
         """A unit vector for each."""
         tokens = self._tokenize(list(sentences)).to(self._device)
         shortest_first = tokens.count_nonzero(dim=1).argsort(stable=True)
-        with fastest_products(self._device):
+        with prefer_onednn(self._device):
             vectors = torch.cat([self._encode(tokens[batch]) for batch in shortest_first.split(128)])
-        return nn.functional.normalize(vectors.float(), dim=-1)[shortest_first.argsort()].cpu().numpy()
+        return nn.functional.normalize(vectors, dim=-1)[shortest_first.argsort()].cpu().numpy()
 
     def _encode(self, tokens: Tensor) -> Any:
         model = self._model

@@ -17,7 +17,6 @@ _PAPER: dict[str, Any] = {
     "neighbours": 0,
     "members": 1,
     "held_out": 0,
-    "linear_weight": 0,
     "refinement": True,
     "events": True,
     "top_share": 1 / 16,
@@ -119,8 +118,6 @@ class TrmSettings(TrmScoring):
     """In training, a video's mean moves up to this share of the way to a normal one's, so that the place tells less."""
     members: Annotated[int, Field(ge=1, le=16)] = 3
     """Models that are trained side by side, and whose scores are averaged."""
-    linear_weight: NonNegativeFloat = 1
-    """How much the linear model's log-odds add to the members'. It learns from means, and so errs elsewhere."""
     held_out: Annotated[float, Field(ge=0, le=0.5)] = 0.1
     """Each member leaves out another such share of the videos, on which each epoch is measured."""
     epochs: PositiveInt | None = None

@@ -1,7 +1,6 @@
 """Training TRM/ESM on video-level labels."""
 
 import itertools
-from collections import defaultdict
 
 import numpy as np
 import torch
@@ -10,7 +9,6 @@ from torch import Tensor
 from framesift.arrays import Flags, Floats, Integers
 from framesift.files import Location
 from framesift.scorers.fitting import fit, sample_file
-from framesift.scorers.linear import regress
 from framesift.scorers.training_set import Videos, evenly
 from framesift.scorers.trm.ensemble import Ensemble, compressed
 from framesift.scorers.trm.settings import TrmSettings
@@ -21,13 +19,11 @@ from framesift.store.models import ModelCard, Trained
 def fit_trm(videos: Videos, card: ModelCard, checkpoint: Location | None, device: torch.device) -> Trained:
     settings, width = TrmSettings.parse(card.settings), sum(each["width"] for each in card.features)
     labels, owners, moments, snippets = list[bool](), list[int](), np.zeros((2, width)), 0
-    means = defaultdict[int, Floats](lambda: np.zeros(width))
     with sample_file() as samples:
         for sets, label in videos:
             for view in joined_crops(sets):
                 samples.add(chosen := compressed(view[evenly(len(view), settings.max_snippets)], settings))
                 owners.append(len(labels))
-                means[len(labels)] += chosen.mean(axis=0, dtype=float) / max(each.crops for each in sets)
                 moments += [chosen.sum(axis=0, dtype=float), np.square(chosen, dtype=float).sum(axis=0)]
                 snippets += len(chosen)
             labels.append(label)
@@ -37,9 +33,6 @@ def fit_trm(videos: Videos, card: ModelCard, checkpoint: Location | None, device
             ensemble = Ensemble(width, settings)
             for model in ensemble.models if settings.standardise else ():
                 model.standardise(*torch.from_numpy(moments / snippets))
-            if settings.linear_weight:
-                linear = regress(np.array(list(means.values())), np.array(labels), None)
-                ensemble.linear_weights[:], ensemble.linear_bias[:] = map(torch.from_numpy, linear)
             return ensemble
 
         def batch_of(indices: list[int]) -> list[Tensor]:

@@ -6,19 +6,22 @@ from typing import Any
 
 import pyarrow as pa
 
+_LOOK_SECONDS = 2
+
 
 def as_block(bundle: object) -> pa.Table:
     return pa.table({"bundle": [pickle.dumps(bundle)]})
 
 
 class Feed:
-    def __init__(self, ray: Any) -> None:
+    def __init__(self, ray: Any, first: int) -> None:
+        """It begins with the bundle of that number."""
         from ray.util.queue import Queue
 
         # On the driver's node it outlives the loss of any other.
         here = {"ray.io/node-id": ray.get_runtime_context().get_node_id()}
         self._ray, self._placement = ray, {"num_cpus": 0, "label_selector": here}
-        self._queue, self._offered = Queue(actor_options=self._placement), 0
+        self._queue, self._offered = Queue(actor_options=self._placement), first
 
     def dataset(self) -> Any:
         start = self._ray.data.from_arrow(pa.table({"start": [0]}))
@@ -33,5 +36,21 @@ class Feed:
 
 
 def _drain(start: object, queue: Any) -> Iterator[pa.Table]:
-    while blocks := queue.get():
+    """It ends early if a worker is lost. That one's bundles wait for its restart, for which there may be no room until
+    Ray lets an idle worker go; and Ray does so only once the input has ended.
+    """
+    import ray
+    from ray._private.state import actors
+    from ray.util.queue import Empty
+
+    job = ray.JobID.from_hex(ray.get_runtime_context().get_job_id())
+    while True:
+        try:
+            blocks = queue.get(timeout=_LOOK_SECONDS)
+        except Empty:
+            if actors(job_id=job, actor_state_name="RESTARTING"):
+                return
+            continue
+        if not blocks:
+            return
         yield from blocks

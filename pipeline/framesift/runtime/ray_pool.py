@@ -35,22 +35,22 @@ class RayPool(Pool):
     def map(
         self, make_worker: Callable[[Slot], Callable[[list[Task]], Outcome]], work: list[list[Task]]
     ) -> Iterator[tuple[str, Outcome]]:
-        cluster, ray = self._cluster, self._cluster.ray
-        feed = Feed(ray) if self._demand.grows else None
-        source = feed.dataset() if feed else ray.data.from_arrow([as_block(bundle) for bundle in work])
+        cluster, ray, finished = self._cluster, self._cluster.ray, 0
         try:
-            finished = 0
-            if feed:
-                feed.offer(work, finished)
-            for batch in cluster.batches(self._dataset(source, make_worker, len(work))):
-                for row in batch.to_pylist():
+            while finished < len(work):  # A feed that ends early leaves the rest to another.
+                if feed := Feed(ray, finished) if self._demand.grows else None:
+                    feed.offer(work, finished)
+                source = feed.dataset() if feed else ray.data.from_arrow([as_block(bundle) for bundle in work])
+                batches = cluster.batches(self._dataset(source, make_worker, len(work) - finished))
+                for row in (row for batch in batches for row in batch.to_pylist()):
                     if row["notice"]:
                         note_once(row["notice"])
                     if isinstance(outcome := pickle.loads(row["outcome"]), FramesiftError):
                         raise outcome
                     yield row["node"], outcome
+                    finished += 1
                     if feed:
-                        feed.offer(work, finished := finished + 1)
+                        feed.offer(work, finished)
         except ray.exceptions.RayError as error:
             cause = str(error).strip().rpartition("\n")[2]
             raise FramesiftError(

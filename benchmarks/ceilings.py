@@ -13,7 +13,7 @@ import torch
 
 from benchmarks.measuring import CORES, SNIPPET_FRAMES, median_seconds, seconds_of
 from framesift.encoders.network import Geometry, Network
-from framesift.encoders.onednn import prefer_onednn
+from framesift.encoders.onednn import has_bfloat16, prefer_onednn
 from framesift.encoders.recipe import FeatureRecipe
 from framesift.encoders.spec import EncoderSpec, SnippetSpec
 from framesift.extraction.cores import Cores
@@ -50,6 +50,7 @@ def calls_per_second(work):
 @torch.inference_mode()
 def matrix_gflops():
     size, dtype = (8192, torch.float16) if DEVICE.type == "cuda" else (2048, torch.float32)
+    dtype = torch.bfloat16 if has_bfloat16(DEVICE) else dtype
     matrix = torch.randn(size, size, device=DEVICE, dtype=dtype)
     with prefer_onednn(DEVICE):
         return 2e-9 * size**3 * calls_per_second(lambda: torch.nn.functional.linear(matrix, matrix))

@@ -38,7 +38,8 @@ RECIPES = {
     "i3d-10-crops": (["i3d"], 10),
     "all-three": (["clip", "i3d", "timesformer"], 1),
 }
-CASES = [*itertools.product(["clip", "i3d"], SIZES), ("i3d-10-crops", "240p"), ("all-three", "240p")]
+CASES = [("clip", "240p"), ("clip", "1080p"), ("i3d", "240p"), ("all-three", "240p")]
+CASES += [("i3d", "1080p"), ("i3d-10-crops", "240p")] * torch.cuda.is_available()
 ON_GPU = ceilings.DEVICE.type == "cuda"
 DECODERS = CORES - 1 if ON_GPU else CORES
 VIDEOS_PER_WINDOW = 2 * DECODERS if ON_GPU else 2
@@ -62,7 +63,7 @@ def encoders_alone(bare):
 
 def steady_videos_per_second(out):
     """The median over windows of commits. The first, with the start-up, and the last, which drains, are left out."""
-    times = sorted(path.stat().st_mtime for path in (out / "videos").iterdir())[
+    times = sorted(path.stat().st_mtime for path in next((out / "features").iterdir()).iterdir())[
         VIDEOS_PER_WINDOW - 1 :: VIDEOS_PER_WINDOW
     ]
     return statistics.median(VIDEOS_PER_WINDOW / (end - start) for start, end in itertools.pairwise(times[:-1]))
@@ -86,11 +87,11 @@ def extraction(folder, weights, bare, recipe, size):
     command("extract", footage, "--out", folder / "out", *flags, every=None)
     rate, encoding = snippets * steady_videos_per_second(folder / "out"), (before + encoder_rate()) / 2
 
-    short = math.ceil(min(snippets, 2 * rate))
+    short = math.ceil(min(snippets, rate))
     video = film(folder / "baseline/video.mp4", short * SNIPPET_FRAMES, SIZES[size])
-    usual = [short * baseline.videos_per_second(job, video, processes) for processes in (1, CORES)]
+    usual = short * baseline.videos_per_second(job, video, 1 if ON_GPU else CORES)
     shutil.rmtree(folder)
-    yield Row(f"`{recipe}` on {size}", "snippets/s", rate, min(encoding, decoding), max(usual))
+    yield Row(f"`{recipe}` on {size}", "snippets/s", rate, min(encoding, decoding), usual)
 
 
 def free_network(folder):

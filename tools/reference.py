@@ -31,6 +31,7 @@ A set that is already stored keeps its own recipe wherever you give no value, ev
 | `FRAMESIFT_CACHE` | I3D weights, bank embeddings, search indexes and Ray's log. By default `~/.cache/framesift` |
 | `HF_HOME` | Where CLIP and TimeSformer weights are kept |
 | `AWS_*` | Credentials, region and `AWS_ENDPOINT_URL`, as for any AWS client |
+| `FRAMESIFT_REQUESTER_PAYS` | The buckets whose requests you agree to pay for, with commas between them |
 | `RAY_ADDRESS` | A cluster to join |
 | `FRAMESIFT_LLM_API_KEY` | The key for `framesift bank generate` |"""
 TABLES_INTRODUCTION = f"""\
@@ -46,10 +47,11 @@ SELECT video, start_seconds, reason FROM 'demo/results/events/trace/*.parquet' O
 | Also under OUT | Holds |
 |---|---|
 | `framesift.json` | The format version |
-| `recipes/` | All that decides each set's values, and the devices used; banks; cameras' settings and calibrations |
+| `recipes/` | All that decides each set's values, and the devices used; banks; cameras' settings and calibrations; digests of forgotten footage |
 | `metrics/` | `NAME.json` for each score set, and `comparison.parquet` and `.md`: see [Evaluating](evaluating.md) |
 | `report/` | `index.html` and what it loads; `events.csv` |
 | `models/` | What `run` trained, if no `--model` was given |
+| `recordings/` | The segments of the streams that `watch` follows |
 | `.framesift/` | Indexes and unfinished work. With no job running, deleting it costs time and never results |"""
 
 

@@ -47,7 +47,7 @@ SELECT video, start_seconds, reason FROM 'demo/results/events/trace/*.parquet' O
 | Also under OUT | Holds |
 |---|---|
 | `framesift.json` | The format version |
-| `recipes/` | All that decides each set's values, and the devices used; banks; cameras' settings and calibrations; digests of forgotten footage |
+| `recipes/` | All that decides each set's values, with the devices; banks; cameras; digests of forgotten footage |
 | `metrics/` | `NAME.json` for each score set, and `comparison.parquet` and `.md`: see [Evaluating](evaluating.md) |
 | `report/` | `index.html` and what it loads; `events.csv` |
 | `models/` | What `run` trained, if no `--model` was given |

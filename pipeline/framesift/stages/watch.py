@@ -27,7 +27,7 @@ from framesift.sources.source import Source, is_stray
 from framesift.stages.extract import extract
 from framesift.stages.recipes import available_features, needed_features
 from framesift.stages.review import findings
-from framesift.stages.score import plan_scores, score
+from framesift.stages.score import plan_scores, score, settled
 from framesift.store import Store
 from framesift.watching.backlog import Backlog, Unit
 from framesift.watching.following import Follower
@@ -52,7 +52,7 @@ def watch(store: Store, job: Job, tell: Tell, stop: threading.Event) -> None:
         live.preview(store, models, lambda incident: tell(incident, True))
         is_ours, settle = Discovery(store.listings, store.unpacked, store.root.uri).is_ours, job.watch.settle_seconds
         recorded = [
-            Follower(name, locate(folder), 0, lambda path: not start_of(path), is_being_written)
+            Follower(name, locate(folder), _LOOK_SECONDS, lambda path: not start_of(path), is_being_written)
             for name, folder in live.sources.items()
         ]
         followers = [Follower(*each, settle, lambda x: is_ours(x) or is_stray(x), lambda x: False) for each in places]
@@ -61,8 +61,7 @@ def watch(store: Store, job: Job, tell: Tell, stop: threading.Event) -> None:
         note(f"Watching {counted(len(followers) + len(recorded), 'source')}")
         while not stop.is_set():
             live.check()
-            if _try_turn(store, job, recipes, backlog, tell):
-                _delete_old(job, recorded, backlog.waiting())
+            _try_turn(store, job, recipes, backlog, tell, recorded)
             stop.wait(_LOOK_SECONDS)
 
 
@@ -94,14 +93,16 @@ def _load(store: Store, job: Job) -> tuple[dict[str, FeatureRecipe], Models]:
     return recipes, Models(read, load_networks(recipes, torch.device(device)), judge)
 
 
-def _try_turn(store: Store, job: Job, recipes: dict[str, FeatureRecipe], backlog: Backlog, tell: Tell) -> bool:
+def _try_turn(
+    store: Store, job: Job, recipes: dict[str, FeatureRecipe], backlog: Backlog, tell: Tell, recorded: list[Follower]
+) -> None:
     """Storage that is away must not end the recordings, but a full disk does."""
     units: list[Unit] = []
     try:
         if units := backlog.next_turn():
             with store.writing(takes_turns=True) as held, without_progress():
                 units = _turn(held, job, recipes, units, tell)
-            return True
+            _delete_old(store, job, recorded, backlog.waiting())
     except StorageError as error:
         if getattr(error.__cause__, "errno", None) in (errno.ENOSPC, errno.EDQUOT):
             raise
@@ -110,7 +111,6 @@ def _try_turn(store: Store, job: Job, recipes: dict[str, FeatureRecipe], backlog
     finally:
         for unit in units:
             unit.follower.offer_again(unit.entries, _RETRY_SECONDS)
-    return False
 
 
 def _turn(store: Store, job: Job, recipes: dict[str, FeatureRecipe], units: list[Unit], tell: Tell) -> list[Unit]:
@@ -142,10 +142,15 @@ def _turn(store: Store, job: Job, recipes: dict[str, FeatureRecipe], units: list
     return [unit for unit in units if any(entry.uri in passing for entry in unit.entries)]
 
 
-def _delete_old(job: Job, recorded: list[Follower], waiting: set[str]) -> None:
+def _delete_old(store: Store, job: Job, recorded: list[Follower], waiting: set[str]) -> None:
     days, gigabytes = job.watch.keep_days, job.watch.keep_gigabytes
     if days or gigabytes:
         segments = [(each, entry) for each in recorded for entry in each.entries.values()]
-        scored = [(x.uri, x.size) for each, x in segments if x.uri not in waiting and not each.is_waiting(x)]
+        held = store.scores(str(settled(store, job)[0].name)).contents()
+        scored = [
+            (entry.uri, entry.size)
+            for each, entry in segments
+            if f"{each.name}/{entry.relative}" in held and not (entry.uri in waiting or each.is_waiting(entry))
+        ]
         excess = sum(entry.size for _, entry in segments) - 1e9 * gigabytes if gigabytes else 0
         delete_old(scored, excess, time.time() - 86_400 * days if days else 0)

@@ -56,17 +56,16 @@ class Follower:
         self._walks.if_due(lambda: self._walk(""))
         if not self.place.remote:
             self._glances.if_due(self._glance)
-        due = [unit for unit, moment in self._due.items() if moment <= self._seen_until]
-        if not self.place.remote:
-            for path in (path for unit in due for path in list(self._units[unit])):
-                self._restat(path)
         ready = []
-        for unit in (unit for unit in due if self._due.get(unit, float("inf")) <= self._seen_until):
-            entries = [self.entries[path] for path in sorted(self._units[unit])]
-            if not any(self._is_open(entry.uri) for entry in entries):
+        for unit in [unit for unit, moment in self._due.items() if moment <= self._seen_until]:
+            if any(self._is_open(self.entries[path].uri) for path in self._units[unit]):
+                continue
+            for path in () if self.place.remote else list(self._units[unit]):  # The last look may be old.
+                self._restat(path)
+            if self._due.get(unit, float("inf")) <= self._seen_until:
                 del self._due[unit]
                 self._taken.add(unit)
-                ready.append(entries)
+                ready.append([self.entries[path] for path in sorted(self._units[unit])])
         return ready
 
     def offer_again(self, unit: list[Entry], seconds: float) -> None:

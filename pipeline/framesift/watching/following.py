@@ -1,5 +1,6 @@
 """Noticing a source's new files, and when each has stopped growing."""
 
+import itertools
 import os
 import posixpath
 import time
@@ -12,6 +13,7 @@ from framesift.sources.source import PICTURE_SUFFIXES, has_suffix
 from framesift.sources.volumes import whole_name
 
 _REST = 150  # After each look, it rests this many times as long as the look took of a core.
+_MOST_GROWING = 256  # Further ones are asked only when their time is up.
 _REGROWN_SECONDS = 30  # A file that went on growing after it was taken has to lie still this long.
 
 
@@ -55,7 +57,7 @@ class Follower:
         """The units that have stopped changing since they were last given."""
         self._walks.if_due(lambda: self._walk(""))
         if not self.place.remote:
-            self._glances.if_due(self._glance)
+            self._glance()
         ready = []
         for unit in [unit for unit, moment in self._due.items() if moment <= self._seen_until]:
             if any(self._is_open(self.entries[path].uri) for path in self._units[unit]):
@@ -81,10 +83,12 @@ class Follower:
 
     def _glance(self) -> None:
         """A folder's time shows new files. That of a growing file is asked directly."""
-        for folder in [folder for folder, modified in self._folders.items() if self._modified(folder) != modified]:
+        changed: list[str] = []
+        self._glances.if_due(lambda: changed.extend(x for x, old in self._folders.items() if self._modified(x) != old))
+        for folder in changed:
             if self._folders.get(folder, -1) != self._modified(folder):  # A parent's walk may have covered it.
                 self._walk(folder)
-        for unit in [unit for unit in self._due if unit in self.entries]:
+        for unit in [unit for unit in itertools.islice(self._due, _MOST_GROWING) if unit in self.entries]:
             self._restat(unit)
 
     def _walk(self, folder: str) -> None:

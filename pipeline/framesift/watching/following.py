@@ -4,7 +4,7 @@ import itertools
 import os
 import posixpath
 import time
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 
@@ -22,14 +22,15 @@ class Pace:
 
     def __init__(self) -> None:
         self._due = 0.0
+        self._costs = deque([0.0], maxlen=3)  # The least counts, since a first look or a busy moment costs more.
 
     def if_due(self, look: Callable[[], None]) -> None:
         if time.monotonic() >= self._due:
             # A bucket's answers are parsed in another thread.
             started, on_clock = time.process_time(), time.monotonic()
             look()
-            cost = min(time.process_time() - started, time.monotonic() - on_clock)
-            self._due = time.monotonic() + _REST * cost
+            self._costs.append(min(time.process_time() - started, time.monotonic() - on_clock))
+            self._due = time.monotonic() + _REST * min(self._costs)
 
 
 class Follower:

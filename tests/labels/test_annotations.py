@@ -154,3 +154,9 @@ def test_lists_separated_by_bars(file):
     ]
     assert list(read_frame_counts(listed).values()) == [500, 90, 80, 70]
     assert intervals(file("Arson007.mp4|Arson|10|20|-1|-1")) == [("Arson007", "frames", (10, 20))]
+
+
+@pytest.mark.parametrize("line", ["a.mp4|1,412|[165, 240]", "a.mp4;1412.0;[165, 240]", '"a.mp4","1412","[165, 240]"'])
+def test_a_count_before_a_list_is_never_taken_for_an_interval(file, line):
+    (found,) = read_annotations(file(line), EvaluationSettings())
+    assert (found.frames, found.intervals) == (1412, ((165, 240),))

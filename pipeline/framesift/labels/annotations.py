@@ -26,7 +26,8 @@ _COLUMNS = {  # start1, end1, start2 and so on head the benchmarks' style, which
     "class": r"class|label|category|kind|type|event|anomaly( type)?",
 }
 _NAME_WITH_SUFFIX = re.compile(rf"(.+?(?:{'|'.join(map(re.escape, VIDEO_SUFFIXES))}))(?=[\s,;|\"]|$)", re.IGNORECASE)
-_COUNT_AND_LIST = re.compile(r"^[^|]+\|\s*\d+\s*\|\s*\[")  # As in Abuse028_x264.mp4|1412|[165, 240].
+# It follows the name, as in Abuse028_x264.mp4|1412|[165, 240].
+_COUNT_AND_LIST = re.compile(r"""[\s,;|"]+(\d[\d.,' \xa0\u202feE+]{0,20}?)[\s,;|"]+\[([^\]]*)\]""")
 _WHOLE_NUMBER = re.compile(r"-?\d+(\.0*)?")
 _NUMBER_OR_TIME = re.compile(r"-?\d[\d.:]*")
 _SCIENTIFIC = re.compile(r"-?\d([.,]\d+)?[eE][+-]?\d\d?")
@@ -110,12 +111,13 @@ def _from_lines(file: Location, unit: Unit | None) -> list[Annotation]:
         if line.startswith("#") or not (is_data or classes_in_name(name) == ()):
             continue  # a comment, a title or a header
         origin, frames = f"{file}, line {number}", None
-        is_counted = bool(_COUNT_AND_LIST.search(line)) or (
-            words[1:] == ["-1"] and words[0].isdigit() and classes_in_name(name) == ()
-        )
-        if is_counted or (len(words) > 1 and words[0].isdigit() and words[1][0].isalpha()):
+        is_counted_normal = words[1:] == ["-1"] and classes_in_name(name) == ()
+        if is_counted := _COUNT_AND_LIST.match(line, line.index(name) + len(name)):
+            frames = int(_moment(is_counted[1], "frames", 1, origin))
+            words = re.findall(r"[^\s,]+", is_counted[2]) or ["-1", "-1"]
+        elif len(words) > 1 and words[0].isdigit() and (words[1][0].isalpha() or is_counted_normal):
             frames = int(words.pop(0))
-            words = ["-1", "-1"] if words in ([], ["-1"]) else words
+            words = ["-1", "-1"] if words == ["-1"] else words
         labels = list(itertools.takewhile(lambda word: word[0].isalpha(), words))
         numbers = list(itertools.takewhile(_WHOLE_NUMBER.fullmatch, words[len(labels) :]))
         if len(numbers) < 2 and not (_is_normal("".join(labels)) or classes_in_name(name) == ()):

@@ -27,6 +27,7 @@ def commands(page):
     return [part.strip().removeprefix(".venv/bin/") for line in lines for part in line.split("&&")]
 
 
+@pytest.mark.usefixtures("plugins")
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_examples_on_the_sample_footage_run_and_the_others_parse(page, demo, tmp_path, monkeypatch, seeded_i3d):
     shutil.copytree(demo.out, tmp_path / "demo/results")

@@ -7,6 +7,7 @@ import numpy as np
 
 from framesift.console import some
 from framesift.errors import UsageError
+from framesift.evaluation.reduction import frame_labels
 from framesift.labels.annotations import Annotation, from_mask
 from framesift.labels.names import VideoNames
 from framesift.store import VideoRow
@@ -39,8 +40,5 @@ def cut(whole: Annotation, split: Sequence[str], rows: Sequence[VideoRow]) -> li
             f"{whole.origin} has {whole.frames:,} labels, but the listed videos have {sum(options[0]):,} frames, "
             f"or {sum(options[1]):,} in whole snippets; check the list and the videos' lengths"
         )
-    mask = np.zeros(sum(lengths), bool)
-    for start, end in whole.intervals:
-        mask[int(start) : int(end)] = True
-    parts = np.split(mask, np.cumsum(lengths)[:-1])
+    parts = np.split(frame_labels(sum(lengths), None, whole, complete=True), np.cumsum(lengths)[:-1])
     return [from_mask(name, whole.origin, part) for name, part in zip(split, parts, strict=True) if part.size]
